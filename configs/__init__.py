@@ -1,0 +1,1 @@
+"""Runner configs and example jobs, as data files."""

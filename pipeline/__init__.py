@@ -1,0 +1,1 @@
+"""The job: settings, the graph, the command line and the report."""

@@ -1,0 +1,1 @@
+"""Readers, record writers and the manifest."""

@@ -1,0 +1,76 @@
+"""`manifest.json`: what an output folder holds. It is written last, so its presence means the output is whole."""
+
+import dataclasses
+import json
+from typing import Any
+
+from gramsift.transforms.core import files
+from gramsift.transforms.core.errors import InputError
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+
+
+@dataclasses.dataclass(frozen=True)
+class Column:
+    """One vocabulary. Records hold `<name>_ids` (int32) and, unless it is a sequence, `<name>_values` (float32)."""
+
+    size: int
+    oov_start: int
+    width: int
+    values: str
+    vocabulary: str  # its Parquet file; every path here is relative to the output folder
+    dropped_tokens: int  # empty ones, and those with a line break
+
+
+@dataclasses.dataclass(frozen=True)
+class Part:
+    path: str
+    split: str | None  # "train" or "eval" with --holdout
+    rows: int
+    labeled_rows: int
+    bytes: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Records:
+    format: str  # "parquet" or "tfrecord"
+    label: str | None  # "single" for an int64 `label_id`, "multi" for a list of them
+    weight: bool  # whether there is a float32 `weight`
+    kept: dict[str, str]  # each kept column's Arrow type, as Arrow prints it
+    parts: list[Part]  # in the input's order
+
+
+@dataclasses.dataclass(frozen=True)
+class Manifest:
+    settings: dict[str, Any]
+    labels: list[int] | list[str]
+    label_rows: list[int]
+    rows: dict[str, int]  # read, written, rejected, unlabeled, unknown_label
+    columns: dict[str, Column]
+    records: Records | None
+    files: list[str]  # all that the job wrote, and so all that --overwrite may delete
+    format_version: int = FORMAT_VERSION
+
+    def write(self, output: str) -> None:
+        text = json.dumps(dataclasses.asdict(self), indent=2, ensure_ascii=False) + "\n"
+        files.write_bytes(files.join(output, MANIFEST), text.encode())
+
+    @classmethod
+    def read(cls, output: str) -> "Manifest":
+        path = files.join(output, MANIFEST)
+        if not files.exists(path):
+            raise InputError(f"{output} has no {MANIFEST}: it is not a gramsift output, or its job did not finish.")
+        try:
+            stored = json.loads(files.read_bytes(path))
+            if stored["format_version"] > FORMAT_VERSION:
+                raise InputError(
+                    f"{path} has format version {stored['format_version']}, and this gramsift reads up to "
+                    f"{FORMAT_VERSION}. Upgrade gramsift."
+                )
+            stored["columns"] = {name: Column(**column) for name, column in stored["columns"].items()}
+            if records := stored["records"]:
+                stored["records"] = Records(**{**records, "parts": [Part(**part) for part in records["parts"]]})
+            return cls(**stored)
+        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
+            raise InputError(f"{path} is damaged, or is not a gramsift manifest: {error!r}") from None

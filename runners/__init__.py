@@ -1,0 +1,1 @@
+"""A runner config becomes Beam options, and whatever must be started."""

@@ -1,0 +1,44 @@
+"""Installs the four source folders under the `gramsift` namespace."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+FOLDERS = ("transforms", "pipeline", "runners", "configs")
+SUBPACKAGES = [f"{folder}.{name}" for folder in FOLDERS for name in find_packages(folder)]
+
+setup(
+    name="gramsift",
+    version="0.1.0",
+    description="Labeled n-gram vocabularies and tensor-ready records on Apache Beam, in fixed memory",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11",
+    # Users' own projects have folders named `pipeline` and `transforms`, so ours never go in bare.
+    package_dir={f"gramsift.{folder}": folder for folder in FOLDERS},
+    packages=[f"gramsift.{name}" for name in (*FOLDERS, *SUBPACKAGES)],
+    package_data={"": ["py.typed", "*.yaml", "*.jinja", "*.css", "*.js"]},
+    install_requires=[
+        "apache-beam>=2.78,<3",
+        "filelock>=3.12",
+        "jinja2>=3.1",
+        "numba>=0.61",
+        "numpy>=2.0",
+        "pyarrow>=18.1",
+        "pyyaml>=6",
+        "rich>=13",
+        "scipy>=1.13",
+    ],
+    extras_require={
+        "tf": [
+            "tensorflow>=2.21,<2.22",
+            "tensorflow-text>=2.21,<2.22",
+            "tensorflow-transform>=1.21,<1.22",
+            "tfx-bsl>=1.21,<1.22",
+        ],
+        "torch": ["torch>=2.6"],
+        "test": ["build", "mypy", "psutil", "pytest", "pytest-xdist", "ruff", "scikit-learn", "types-PyYAML"],
+        "bench": ["duckdb", "polars", "psutil"],
+    },
+    entry_points={"console_scripts": ["gramsift = gramsift.pipeline.cli:main"]},
+)

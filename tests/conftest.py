@@ -1,0 +1,14 @@
+import os
+from pathlib import Path
+
+import pytest
+
+PUBLIC_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    """The folder of public data sets, which is not part of the project."""
+    if not PUBLIC_DATA.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"the public data sets are not in {PUBLIC_DATA}")
+    return PUBLIC_DATA

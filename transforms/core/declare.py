@@ -1,0 +1,108 @@
+"""Declares a setting once, for flags, job files and keyword arguments alike."""
+
+import dataclasses
+import math
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+from gramsift.transforms.core.errors import InputError
+
+Parser = Callable[[Any], Any]
+
+
+def setting(default: Any, parse: Parser, help: str, metavar: str | None = None) -> Any:
+    """A dataclass field. `parse` takes a flag's text or a Python value, and raises ValueError with what it expects."""
+    return dataclasses.field(default=default, metadata={"parse": parse, "help": help, "metavar": metavar})
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+@dataclasses.dataclass(frozen=True)
+class Declared:
+    """A frozen group of settings, each parsed as the group is made."""
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            try:
+                parsed = field.default if value is None else field.metadata["parse"](value)
+            except ValueError as error:
+                raise InputError(f"{flag_of(field.name)} is {value!r}, but must be {error}.") from None
+            object.__setattr__(self, field.name, parsed)
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [field.name for field in dataclasses.fields(cls)]
+
+
+def string(value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | os.PathLike) or value == "":
+        raise ValueError("a text that is not empty")
+    return str(value)
+
+
+def strings(value: Any) -> tuple[str, ...]:
+    """One text or several, without repeats. As a flag, it can be given several times."""
+    return tuple(dict.fromkeys(map(string, value if isinstance(value, list | tuple) else [value])))
+
+
+def switch(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("true or false")
+    return value
+
+
+def integer(low: int, high: int = 2**31 - 1) -> Parser:
+    def parse(value: Any) -> int:
+        if not re.fullmatch(r"-?\d+(_\d+)*", str(value)) or not low <= int(value) <= high:
+            raise ValueError(f"a whole number from {low} to {high:,}")
+        return int(value)
+
+    return parse
+
+
+def number(value: Any) -> float:
+    try:
+        if not isinstance(value, bool) and math.isfinite(float(value)):
+            return float(value)
+    except (TypeError, ValueError):
+        pass
+    raise ValueError("a finite number")
+
+
+def share(value: Any) -> float:
+    if not 0 <= number(value) <= 1:
+        raise ValueError("a share from 0 to 1")
+    return float(value)
+
+
+def one_of(*choices: str) -> Parser:
+    def parse(value: Any) -> str:
+        if value not in choices:
+            raise ValueError("one of " + ", ".join(choices))
+        return str(value)
+
+    return parse
+
+
+def length_range(longest: int) -> Parser:
+    def parse(value: Any) -> tuple[int, int]:
+        text = "-".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+        found = re.fullmatch(r"(\d+)(?:-(\d+))?", text)
+        if not found or not 1 <= int(found[1]) <= int(found[2] or found[1]) <= longest:
+            raise ValueError(f"a length or a range such as 1-2, from 1 to {longest}")
+        return int(found[1]), int(found[2] or found[1])
+
+    return parse
+
+
+def byte_size(value: Any) -> int:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", str(value).lower())
+    if not found:
+        raise ValueError("a size such as 512MiB or 2GiB")
+    power = "_kmgt".index(found[2] or "_")
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** power)

@@ -1,0 +1,54 @@
+"""Errors whose message is meant for the user, and that survive the trip back from a worker."""
+
+import difflib
+import importlib.util
+import json
+import re
+from collections.abc import Iterable
+
+_IN_TRACEBACK = re.compile(r'gramsift-error (InputError|JobError) ("(?:[^"\\]|\\.)*")')
+
+
+class GramsiftError(Exception):
+    """A failure that one message explains in full."""
+
+    exit_status = 1
+
+
+class InputError(GramsiftError, ValueError):
+    """Wrong settings or wrong input."""
+
+    exit_status = 2
+
+
+class JobError(GramsiftError):
+    """A job that failed though its settings and input were right."""
+
+
+def mark_for_driver(error: GramsiftError) -> None:
+    """Adds a note that `find_in_text` can pick out of the traceback, which is all that most runners pass on."""
+    kind = "InputError" if isinstance(error, InputError) else "JobError"
+    error.add_note(f"gramsift-error {kind} {json.dumps(str(error))}")
+
+
+def find_in_text(traceback: str) -> GramsiftError | None:
+    """The first marked error in a runner's account of a failure."""
+    found = _IN_TRACEBACK.search(traceback)
+    if not found:
+        return None
+    return (InputError if found[1] == "InputError" else JobError)(json.loads(found[2]))
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
+    """A message for a name that is not among `known`, with the nearest one."""
+    names = list(known)
+    nearest = difflib.get_close_matches(name, names, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    listed = ", ".join(map(repr, names[:50])) + (", …" if len(names) > 50 else "")
+    return f"no {kind} {name!r}.{hint} The {kind}s are: {listed or 'none'}."
+
+
+def require_extra(module: str, extra: str, purpose: str) -> None:
+    """Names the install command if `module` is missing, without paying for its import."""
+    if importlib.util.find_spec(module) is None:
+        raise InputError(f"{purpose} needs the {extra!r} extra. In a gramsift checkout, run: pip install '.[{extra}]'")

@@ -1,0 +1,84 @@
+"""Files on the local disk or on any Beam file system. Beam is imported only for a URL."""
+
+import contextlib
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+
+def is_local(path: str) -> bool:
+    return not re.match(r"[a-zA-Z][-a-zA-Z0-9+.]*://", path)
+
+
+def _beam() -> Any:
+    from apache_beam.io.filesystems import FileSystems
+
+    return FileSystems
+
+
+def join(folder: str, *names: str) -> str:
+    return os.path.join(folder, *names) if is_local(folder) else "/".join([folder.rstrip("/"), *names])
+
+
+def exists(path: str) -> bool:
+    return os.path.exists(path) if is_local(path) else bool(_beam().exists(path))
+
+
+def open_file(path: str) -> BinaryIO:
+    """A seekable stream of the stored bytes, never decompressed."""
+    return open(path, "rb") if is_local(path) else _beam().open(path, compression_type="uncompressed")
+
+
+def read_bytes(path: str) -> bytes:
+    with open_file(path) as stream:
+        return stream.read()
+
+
+@contextlib.contextmanager
+def create(path: str) -> Iterator[BinaryIO]:
+    """A stream to write. The file appears under its name only once it is whole, also when tasks are retried."""
+    temporary = f"{path}.{uuid.uuid4().hex}.partial"
+    try:
+        if is_local(path):
+            os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+            with open(temporary, "wb") as stream:
+                yield stream
+        else:
+            with _beam().create(temporary, compression_type="uncompressed") as stream:
+                yield stream
+        move(temporary, path)
+    except BaseException as error:
+        if isinstance(error, OSError) and error.errno and not error.filename:
+            error.filename = path  # a failed write does not say which disk is full
+        delete(temporary)
+        raise
+
+
+def write_bytes(path: str, data: bytes) -> None:
+    with create(path) as stream:
+        stream.write(data)
+
+
+def move(source: str, target: str) -> None:
+    if is_local(source):
+        os.makedirs(os.path.dirname(target) or ".", exist_ok=True)
+        os.replace(source, target)
+    else:
+        _beam().rename([source], [target])
+
+
+def delete(path: str) -> None:
+    """Deletes one file, if it is there."""
+    if exists(path):
+        os.remove(path) if is_local(path) else _beam().delete([path])
+
+
+def list_files(folder: str) -> list[str]:
+    """Every file below `folder`, relative to it and sorted."""
+    if is_local(folder):
+        found = [os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names]
+        return sorted(os.path.relpath(path, folder) for path in found)
+    prefix = join(folder, "")
+    return sorted(file.path.removeprefix(prefix) for file in _beam().match([prefix + "**"])[0].metadata_list)

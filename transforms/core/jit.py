@@ -1,0 +1,52 @@
+"""Compiles the few loops that Arrow and NumPy cannot fuse."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+# Indexing with an unsigned number spares Numba's check for negative indices.
+u64: Any = numba.uint64
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Machine code that runs without the GIL, cached on disk. It checks no bounds: its caller sizes the arrays."""
+    compile_with = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        return numba.njit(cache=True, **compile_with)(function)
+    except RuntimeError:  # a read-only install with no home folder has nowhere to cache
+        return numba.njit(**compile_with)(function)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    return builder.gep(array.data, [context.cast(builder, arguments[1], signature.args[1], numba.int64)])
+
+
+@intrinsic
+def load_u64(typing_context: Any, data: Any, position: Any) -> Any:
+    """The eight bytes from `data[position]`, little-endian and at any alignment."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = builder.bitcast(_address(context, builder, signature, arguments), ir.IntType(64).as_pointer())
+        return builder.load(pointer, align=1)
+
+    return numba.uint64(data, position), generate
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, position: Any) -> Any:
+    """Starts loading `array[position]` into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        int32 = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, int32(0), int32(3), int32(1)])  # for reading, keep close, data
+        return context.get_dummy_value()
+
+    return numba.void(array, position), generate
