@@ -1,0 +1,52 @@
+"""The cause of a failed pipeline, out of the pages that a runner reports."""
+
+import re
+import traceback
+
+from gramsift.transforms.core.errors import GramsiftError, InputError, JobError, find_in_text
+
+_PYTHON_ERROR = re.compile(r"Traceback \(most recent call last\):\n(?:[ \t].*\n)+(\S.*)")
+_JAVA_ERROR = re.compile(r'(?:^|Caused by: |thread "[^"]*" |: )((?:[a-z]\w*\.)+[\w$]*(?:Exception|Error)\b.*)', re.M)
+_FULL_DISK = re.compile(r"(?:No space left on device|Disk quota exceeded)(?:: '[^'\n]*')?")
+_STEP = re.compile(r" \[while running '.*")
+_MAX_CHARACTERS = 500
+
+
+def explain_failure(error: BaseException) -> GramsiftError:
+    """The cause of a pipeline's failure, in a line or two."""
+    chain = [error]
+    while (cause := _cause_of(chain[-1])) and cause not in chain:
+        chain.append(cause)
+    account = "".join(line for link in chain for line in traceback.format_exception_only(link))
+    if marked := find_in_text(account):
+        return marked
+    for link in chain:
+        if isinstance(link, GramsiftError):
+            return (InputError if isinstance(link, InputError) else JobError)(_STEP.sub("", str(link)))
+    if full := _FULL_DISK.search(account):
+        return JobError(f"A disk is full ({full[0]}). Free some space, or set TMPDIR to a larger disk.")
+    if "java.lang.OutOfMemoryError" in account:
+        return JobError("The engine ran out of Java memory. Raise --memory, or on a cluster its workers' memory.")
+    root = f"{type(chain[-1]).__name__}: {chain[-1]}".removesuffix(": ")
+    return JobError(f"The job failed: {_reported_error(str(error)) or _one_line(root)}")
+
+
+def cause_in_text(text: str) -> str:
+    """The error in what a process printed, or else its last line."""
+    return _reported_error(text) or _one_line(text.strip().rpartition("\n")[2])
+
+
+def _cause_of(error: BaseException) -> BaseException | None:
+    return error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+
+
+def _reported_error(text: str) -> str | None:
+    found = _PYTHON_ERROR.findall(text) or _JAVA_ERROR.findall(text)
+    return _one_line(found[-1]) if found else None
+
+
+def _one_line(text: str) -> str:
+    """An error may quote the user's data, which must not steer the terminal."""
+    line = " ".join(text.split())
+    cut = line if len(line) <= _MAX_CHARACTERS else line[:_MAX_CHARACTERS] + "…"
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in cut)

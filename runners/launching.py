@@ -1,0 +1,40 @@
+"""From a runner config to the options of a pipeline that can run."""
+
+import contextlib
+import logging
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import yaml
+
+from gramsift.runners.config import RunnerConfig, fill
+
+_NOISY_LOGGERS = ("apache_beam.runners.common", "apache_beam.runners.portability.fn_api_runner.fn_runner")
+
+
+@contextlib.contextmanager
+def launch(
+    config: RunnerConfig, workers: int, memory: int, beam_args: list[str], say: Callable[[str], None]
+) -> Iterator[Any]:
+    """Gives `PipelineOptions` for a pipeline run inside the block. All that it starts ends with the block.
+
+    `memory` is in bytes. `say` receives lines for the user, also from another thread. Call `config.check` first.
+    """
+    flags = config.flags(beam_args, workers, memory)
+    if flags.starts_job_server or flags.values.job_endpoint:
+        from gramsift.runners import portable
+
+        flink_conf = fill(yaml.safe_dump(config.flink_conf), workers, memory) if config.flink_conf else ""
+        with portable.running(flags, flink_conf, say) as options:
+            yield options
+        return
+    with contextlib.ExitStack() as stack:
+        for logger in map(logging.getLogger, _NOISY_LOGGERS):
+            logger.addFilter(_is_news)
+            stack.callback(logger.removeFilter, _is_news)
+        yield flags.pipeline_options()
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Beam logs each error that it also raises, and warns against threads, though our work releases the GIL."""
+    return not (record.exc_info or str(record.msg).startswith("If direct_num_workers is not equal to 1"))

@@ -1,0 +1,131 @@
+"""One job's time on a portable engine: the job server and the workers are started, watched and stopped."""
+
+import contextlib
+import logging
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from gramsift.runners import failures, job_server
+from gramsift.runners.flags import Flags
+from gramsift.runners.processes import Child
+from gramsift.runners.worker_pool import WorkerPool
+from gramsift.transforms.core.errors import InputError, JobError
+
+SAY_EVERY_SECONDS = 30.0
+_START_SECONDS = 120
+_LOG_TAIL_BYTES = 1 << 16
+
+
+@contextlib.contextmanager
+def running(flags: Flags, flink_conf: str, say: Callable[[str], None]) -> Iterator[Any]:
+    """Gives the pipeline options that lead to the running engine."""
+    with contextlib.ExitStack() as stack:
+        log = stack.enter_context(_engine_log(say))
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gramsift-", ignore_cleanup_errors=True)))
+        engine, added = _Engine(flags, log, say), []
+        if flink_conf:
+            (scratch / "config.yaml").write_text(flink_conf, encoding="utf-8")
+            flags.args.insert(0, f"--flink_conf_dir={scratch}")  # first, so that the user's own folder wins
+        if flags.values.environment_type == "LOOPBACK":
+            engine.pool = stack.enter_context(WorkerPool(log).serving())
+            added += ["--environment_type=EXTERNAL", f"--environment_config={engine.pool.address}"]
+        address = flags.values.job_endpoint
+        if flags.starts_job_server:
+            command, address = job_server.command(flags, scratch, say)
+            say(f"Starting {engine.name}. Its job server listens on every interface, without authentication.")
+            engine.server = Child(command, log)
+            stack.callback(engine.server.stop)
+        connection = stack.enter_context(job_server.Connection(address))
+        flags.refuse_unknown(engine.wait_for_options(connection, address))
+        if engine.server:  # on a server that others share, we cannot tell which job is ours
+            stack.callback(connection.cancel_jobs)
+        with engine.watched(connection):
+            yield flags.pipeline_options(*added, f"--job_endpoint={address}")
+
+
+@contextlib.contextmanager
+def _engine_log(say: Callable[[str], None]) -> Iterator[IO[str]]:
+    """A file for all that the engine and its workers print. It is kept only if it may explain a failure."""
+    handle, path = tempfile.mkstemp(prefix="gramsift-engine-", suffix=".log")
+    os.close(handle)
+    keep = False
+    with open(path, "a", encoding="utf-8", errors="replace", buffering=1) as log:
+
+        def divert(record: logging.LogRecord) -> bool:
+            relayed = record.module == "portable_runner"  # Beam repeats the engine's messages, Java stacks and all
+            if relayed:
+                print(record.getMessage(), file=log)
+            return not relayed
+
+        logging.root.addFilter(divert)
+        try:
+            yield log
+        except Exception as error:
+            keep = os.path.getsize(path) > 0 and not isinstance(failures.explain_failure(error), InputError)
+            raise
+        finally:
+            logging.root.removeFilter(divert)
+            say(f"The engine's log is in {path}") if keep else os.remove(path)
+
+
+class _Engine:
+    """The processes of one job, and what the user is told of them."""
+
+    def __init__(self, flags: Flags, log: IO[str], say: Callable[[str], None]) -> None:
+        self.name = flags.engine.title() if flags.starts_job_server else "the engine"
+        self.server: Child | None = None
+        self.pool: WorkerPool | None = None
+        self._log, self._say = log, say
+        self._loss: str | None = None
+
+    def wait_for_options(self, connection: job_server.Connection, address: str) -> list[str]:
+        deadline = time.monotonic() + (_START_SECONDS if self.server else 0)
+        while (names := connection.option_names()) is None:
+            if self.server and (ending := self.server.ending()):
+                with open(self._log.name, encoding="utf-8", errors="replace") as log:
+                    cause = failures.cause_in_text(log.read()[-_LOG_TAIL_BYTES:])
+                raise JobError(f"The job server of {self.name} {ending} as it started: {cause or 'it gave no reason'}")
+            if time.monotonic() > deadline:
+                raise JobError(f"No Beam job server answers at {address}.")
+        return names
+
+    @contextlib.contextmanager
+    def watched(self, connection: job_server.Connection) -> Iterator[None]:
+        done = threading.Event()
+        watcher = threading.Thread(target=self._watch, args=(connection, done), daemon=True)
+        watcher.start()
+        try:
+            yield
+        except Exception as error:
+            # An engine reports a lost process only as a broken connection.
+            loss = self._loss or self._lost_process()
+            if loss and not isinstance(failures.explain_failure(error), InputError):
+                raise JobError(loss) from None
+            raise
+        finally:
+            done.set()
+            watcher.join()
+
+    def _lost_process(self) -> str | None:
+        if self.server and (ending := self.server.ending()):
+            return f"The job server of {self.name} {ending}."
+        if self.pool and (ending := self.pool.lost_worker()):
+            return f"A Python worker {ending}."
+        return None
+
+    def _watch(self, connection: job_server.Connection, done: threading.Event) -> None:
+        started = said = time.monotonic()
+        while not done.wait(0.2):
+            self._loss = self._lost_process()
+            if self._loss and self.server:
+                self.server.stop()  # or it would wait for that worker for ever
+                return
+            if time.monotonic() - said >= SAY_EVERY_SECONDS:
+                said, jobs = time.monotonic(), connection.open_jobs()
+                state = "does not answer" if jobs is None else f"reports {', '.join(jobs.values()).lower() or 'no job'}"
+                self._say(f"After {said - started:.0f} s, {self.name} {state}. Its log is in {self._log.name}")
