@@ -1,0 +1,140 @@
+"""Parquet and Arrow IPC: files that have a schema, and groups of rows that can be read apart."""
+
+import dataclasses
+import itertools
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from gramsift.pipeline.io import columns, streams
+from gramsift.pipeline.io.source import BATCH_BYTES, Rows, Source, Wanted
+from gramsift.transforms.core import files
+from gramsift.transforms.core.errors import InputError
+
+_FIRST_ROWS = 16  # read first, to learn how large a row is
+_MOST_ROWS = 2**17
+
+
+def _dotted(fields: Iterable[pa.Field], above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], pa.DataType]]:
+    for field in fields:
+        yield (*above, field.name), field.type
+        if pa.types.is_struct(field.type):
+            yield from _dotted(field.type, (*above, field.name))
+
+
+def _decoded_bytes(values: pa.Array) -> np.ndarray:
+    """The bytes of text in each row."""
+    if pa.types.is_dictionary(values.type):
+        return np.append(_decoded_bytes(values.dictionary), 0)[values.indices.cast("int64").fill_null(-1).to_numpy()]
+    if columns.is_list(values.type):
+        ends = np.cumsum(pc.list_value_length(values).fill_null(0).to_numpy())
+        return np.diff(np.append(0, np.cumsum(_decoded_bytes(values.flatten())))[ends], prepend=0)
+    if columns.plain_type(values.type) in (columns.STRING, columns.BINARY):
+        return pc.binary_length(values.cast(columns.BINARY)).fill_null(0).to_numpy()
+    return np.full(len(values), 8)
+
+
+@dataclasses.dataclass
+class _ColumnarSource(Source):
+    paths: dict[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)  # wanted name -> nested fields
+    group_sizes: list[int] = dataclasses.field(default_factory=list)
+
+    def _match(self, schema: pa.Schema, wanted: Wanted) -> list[str]:
+        fields = list(_dotted(schema))
+        names = [".".join(path) for path, _ in fields]
+        self.stored_as = columns.match_names(wanted.names, names, self.file.path)
+        for name, stored in self.stored_as.items():
+            self.paths[name], self.types[name] = fields[names.index(stored)]
+        return names
+
+    @property
+    def size(self) -> int:
+        return sum(self.group_sizes)
+
+    def cut(self, shares: list[float]) -> list[tuple[int, float]]:
+        edges = np.cumsum([0, *self.group_sizes]) / max(1, self.size)
+        nearest = {int(np.abs(edges - share).argmin()) for share in shares}
+        return [(group, float(edges[group])) for group in sorted(nearest - {0, len(self.group_sizes)})]
+
+    def _rows(self, batch: pa.RecordBatch, first: int) -> Iterator[Rows]:
+        """The wanted columns of `batch`, whose first row is row `first` of the file, in runs of bounded size."""
+        arrays = {
+            name: pc.struct_field(batch[top], nested) if nested else batch[top]
+            for name, (top, *nested) in self.paths.items()
+        }
+        sizes = sum(map(_decoded_bytes, arrays.values()), np.zeros(batch.num_rows, np.int64))
+        if len(long := np.flatnonzero(sizes > self.options.max_row_bytes)):
+            raise InputError(f"{self.file.path}, row {first + long[0] + 1}: {self.too_long()}")
+        runs = np.cumsum(sizes + 8) // (2 * BATCH_BYTES)
+        for start, stop in itertools.pairwise([*np.flatnonzero(np.diff(runs, prepend=-1)).tolist(), len(runs)]):
+            run = {name: array[start:stop] for name, array in arrays.items()}
+            yield Rows(stop - start, run, lambda row, before=first + start: f"row {before + row + 1}")  # type: ignore[misc]
+
+
+class ParquetSource(_ColumnarSource):
+    def inspect(self, wanted: Wanted) -> list[str] | None:
+        with streams.open_stored(self.file.path) as stream:
+            file = pq.ParquetFile(stream)
+            names, metadata = self._match(file.schema_arrow, wanted), file.metadata
+        prefixes = tuple(f"{stored}." for stored in self.stored_as.values())
+        leaves = [i for i in range(metadata.num_columns) if f"{metadata.schema.column(i).path}.".startswith(prefixes)]
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        self.group_sizes = [sum(self._chunk_size(group.column(leaf)) for leaf in leaves) for group in groups]
+        return names if metadata.num_rows else None
+
+    @staticmethod
+    def _chunk_size(chunk: Any) -> int:
+        """A dictionary hides the size of repeated text. Its least and greatest values are then the only sample."""
+        each = 8
+        if chunk.physical_type == "BYTE_ARRAY" and chunk.total_uncompressed_size < each * chunk.num_values:
+            known = chunk.is_stats_set and chunk.statistics.has_min_max
+            each += (len(chunk.statistics.min_raw) + len(chunk.statistics.max_raw)) // 2 if known else 0
+        return max(chunk.total_uncompressed_size, each * chunk.num_values)
+
+    def read(self, start: int, stop: int | None) -> Iterator[Rows]:
+        with streams.open_stored(self.file.path) as stream:
+            # With a buffer, Arrow streams a row group's pages and does not load it whole.
+            file = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True)
+            first = sum(file.metadata.row_group(group).num_rows for group in range(start))
+            groups = range(start, file.num_row_groups if stop is None else stop)
+            stored = list(dict.fromkeys(self.stored_as.values()))
+            for batch in file.iter_batches(_FIRST_ROWS, groups, stored, use_threads=False):
+                yield from self._rows(batch, first)
+                first += batch.num_rows
+                fitting = BATCH_BYTES * batch.num_rows // max(1, batch.nbytes)
+                file.reader.set_batch_size(max(1, min(fitting, 16 * batch.num_rows, _MOST_ROWS)))
+
+
+@dataclasses.dataclass
+class ArrowSource(_ColumnarSource):
+    """The IPC file format (Feather), which can be cut between batches, or the stream format, which cannot."""
+
+    indexed: bool = False
+
+    def inspect(self, wanted: Wanted) -> list[str] | None:
+        self.indexed = streams.read_range(self.file.path, 0, 6) == b"ARROW1"
+        with streams.open_decoded(self.file.path, self.compression) as stream:
+            reader = pa.ipc.open_file(stream) if self.indexed else pa.ipc.open_stream(stream)
+            count = reader.num_record_batches if self.indexed else 1
+            self.group_sizes = [super(_ColumnarSource, self).size // max(1, count)] * count
+            return self._match(reader.schema, wanted) if count else None
+
+    def read(self, start: int, stop: int | None) -> Iterator[Rows]:
+        path, serial = self.file.path, pa.ipc.IpcReadOptions(use_threads=False)
+        mapped = files.is_local(path) and not self.compression  # so that one huge batch is never loaded whole
+        with pa.memory_map(os.fsencode(path)) if mapped else streams.open_decoded(path, self.compression) as stream:
+            if self.indexed:
+                reader = pa.ipc.open_file(stream, options=serial)
+                batches = map(reader.get_batch, range(start, reader.num_record_batches if stop is None else stop))
+            else:
+                batches = pa.ipc.open_stream(stream, options=serial)
+            for number, batch in enumerate(batches, start + 1):
+                for top in {path[0] for path in self.paths.values()}:
+                    batch[top].validate(full=True)  # IPC buffers are used as they are, offsets and all
+                for rows in self._rows(batch, 0):
+                    yield dataclasses.replace(rows, place=lambda row, n=number, of=rows.place: f"batch {n}, {of(row)}")  # type: ignore[misc]
