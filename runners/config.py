@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import string
 from collections.abc import Sequence
 from pathlib import Path
@@ -47,7 +48,7 @@ class RunnerConfig:
     def check(self, paths: list[str], beam_args: list[str]) -> None:
         """Refuses what cannot work, before anything is fetched or started."""
         for path in filter(files.is_local, paths if self.remote else []):
-            if not any(Path(path).is_relative_to(folder) for folder in self.shared_folders):
+            if not any(Path(os.path.normpath(path)).is_relative_to(folder) for folder in self.shared_folders):
                 raise InputError(
                     f"{path!r} is on this machine, but the workers of {self.name!r} are not. Use shared storage such "
                     "as gs://, s3:// or hdfs://, or an absolute path below one of the runner config's shared_folders."

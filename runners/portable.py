@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
+import grpc
+
 from gramsift.runners import failures, job_server
 from gramsift.runners.flags import Flags
 from gramsift.runners.processes import Child
@@ -18,6 +20,8 @@ from gramsift.transforms.core.errors import InputError, JobError
 
 SAY_EVERY_SECONDS = 30.0
 _START_SECONDS = 120
+_POLL_SECONDS = 0.3
+_NOTICE_SECONDS = 5
 _LOG_TAIL_BYTES = 1 << 16
 
 
@@ -62,6 +66,14 @@ def _engine_log(say: Callable[[str], None]) -> Iterator[IO[str]]:
                 print(record.getMessage(), file=log)
             return not relayed
 
+        def on_thread_error(failure: threading.ExceptHookArgs) -> None:
+            # The thread in which Beam reads those messages dies aloud with the job server.
+            if isinstance(failure.exc_value, grpc.RpcError):
+                print(failure.exc_value, file=log)
+            else:
+                usual_hook(failure)
+
+        usual_hook, threading.excepthook = threading.excepthook, on_thread_error
         logging.root.addFilter(divert)
         try:
             yield log
@@ -69,6 +81,7 @@ def _engine_log(say: Callable[[str], None]) -> Iterator[IO[str]]:
             keep = os.path.getsize(path) > 0 and not isinstance(failures.explain_failure(error), InputError)
             raise
         finally:
+            threading.excepthook = usual_hook
             logging.root.removeFilter(divert)
             say(f"The engine's log is in {path}") if keep else os.remove(path)
 
@@ -103,28 +116,31 @@ class _Engine:
             yield
         except Exception as error:
             # An engine reports a lost process only as a broken connection.
-            loss = self._loss or self._lost_process()
-            if loss and not isinstance(failures.explain_failure(error), InputError):
-                raise JobError(loss) from None
+            if self.server and not failures.holds_python_error(error):
+                time.sleep(_POLL_SECONDS)  # its exit status comes a moment after its connections close
+                if loss := self._loss or self._lost_process(crashes=True):
+                    raise JobError(loss) from None
             raise
         finally:
             done.set()
             watcher.join()
 
-    def _lost_process(self) -> str | None:
+    def _lost_process(self, crashes: bool = False) -> str | None:
         if self.server and (ending := self.server.ending()):
             return f"The job server of {self.name} {ending}."
-        if self.pool and (ending := self.pool.lost_worker()):
+        if self.pool and (ending := self.pool.lost_worker() or (crashes and self.pool.crash)):
             return f"A Python worker {ending}."
         return None
 
     def _watch(self, connection: job_server.Connection, done: threading.Event) -> None:
         started = said = time.monotonic()
-        while not done.wait(0.2):
-            self._loss = self._lost_process()
-            if self._loss and self.server:
-                self.server.stop()  # or it would wait for that worker for ever
-                return
+        while not done.wait(_POLL_SECONDS):
+            # An engine waits for ever on a worker that died before it connected. It gets time to notice by itself.
+            if self.server and self._lost_process() and not done.wait(_NOTICE_SECONDS):
+                self._loss = self._lost_process()
+                if self._loss:
+                    self.server.stop()
+                    return
             if time.monotonic() - said >= SAY_EVERY_SECONDS:
                 said, jobs = time.monotonic(), connection.open_jobs()
                 state = "does not answer" if jobs is None else f"reports {', '.join(jobs.values()).lower() or 'no job'}"

@@ -6,6 +6,7 @@ options and never reads their output. This one mends those four things.
 
 import argparse
 import contextlib
+import signal
 import sys
 import threading
 from collections.abc import Iterator
@@ -26,6 +27,7 @@ NO_PROXY = [("grpc.enable_http_proxy", 0)]
 class WorkerPool(fn_services.BeamFnExternalWorkerPoolServicer):
     def __init__(self, log: IO[str]) -> None:
         self.address = ""
+        self.crash: str | None = None  # how a worker died that the engine has since given up
         self._log = log
         self._workers: dict[str, Child] = {}
 
@@ -50,6 +52,8 @@ class WorkerPool(fn_services.BeamFnExternalWorkerPoolServicer):
     def StopWorker(self, request: Any, context: Any) -> Any:
         if worker := self._workers.pop(request.worker_id, None):
             worker.stop()
+            if worker.process.returncode < 0 and worker.process.returncode != -signal.SIGTERM:
+                self.crash = worker.ending()
         return fn_api.StopWorkerResponse()
 
     def lost_worker(self) -> str | None:
