@@ -1,0 +1,63 @@
+"""Changes a column's type, or says which value stands in the way."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gramsift.pipeline.io.columns import is_list, is_number
+from gramsift.transforms.core.errors import InputError
+
+TEXT_TYPES = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+
+
+def require_numeric(name: str, kind: pa.DataType) -> None:
+    if pa.types.is_dictionary(kind):
+        kind = kind.value_type
+    if not (is_number(kind) or pa.types.is_decimal(kind) or pa.types.is_null(kind)):
+        raise InputError(f"Column {name!r} is not numeric: it holds {kind}. Leave it out, or convert it first.")
+
+
+def cast_numbers(name: str, column: pa.Array, target: pa.DataType) -> pa.Array:
+    """`column` as `target`, with NaN for null. A fraction may round to the nearest float; nothing else may change."""
+    if column.type == target and not column.null_count:
+        return column
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    loses = f"Column {name!r} would lose values as {np.dtype(target.to_pandas_dtype())}"
+    try:
+        cast = column.cast(target)
+    except pa.ArrowInvalid as error:
+        raise InputError(f"{loses}: {error}. Ask for a wider type, such as float64.") from None
+    if pa.types.is_float64(column.type) and pa.types.is_float32(target) and pc.any(pc.is_inf(cast)).as_py():
+        overflowed = column.filter(pc.and_(pc.is_inf(cast), pc.is_finite(column)))
+        if len(overflowed):
+            raise InputError(f"{loses}: {overflowed[0]} is too large. Ask for float64.")
+    if not cast.null_count:
+        return cast
+    if not pa.types.is_floating(target):
+        raise InputError(f"{loses}: it has nulls, and only a float type has NaN.")
+    return cast.fill_null(np.nan)
+
+
+def only_values(name: str, lists: pa.Array) -> pa.Array:
+    """The one value of each list, or null for an empty one."""
+    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    if lengths.max(initial=0) > 1:
+        raise InputError(f"Column {name!r} has a row with {lengths.max()} values, where one is expected.")
+    values = lists.flatten()
+    return values if lengths.all() else values.take(pa.array(np.cumsum(lengths) - 1, mask=lengths == 0))
+
+
+def parse_numbers(name: str, column: pa.Array) -> pa.Array:
+    """A kept column as numbers: TFRecord input gives lists of one value, and CSV input gives text."""
+    if is_list(column.type):
+        column = only_values(name, column)
+    if column.type not in TEXT_TYPES:
+        return column
+    try:
+        text = pc.utf8_trim_whitespace(column.cast(pa.large_string()))
+        text = pc.if_else(pc.equal(text, ""), None, text)
+        whole = pc.all(pc.match_substring_regex(text, r"^-?\d{1,18}$")).as_py()
+        return text.cast(pa.int64() if whole else pa.float64())
+    except pa.ArrowInvalid as error:
+        raise InputError(f"Column {name!r} is not numeric: {str(error)[:200]!r}.") from None

@@ -1,0 +1,139 @@
+"""Records as SciPy matrices, for scikit-learn and XGBoost."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any, overload
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gramsift.pipeline.loaders import arrays
+from gramsift.pipeline.loaders.epochs import Epochs
+from gramsift.pipeline.loaders.options import LoaderOptions
+from gramsift.pipeline.loaders.source import LABEL, WEIGHT, Source
+from gramsift.transforms.core import files
+
+STEP_ROWS = 65_536  # a whole matrix grows by this many rows at a time
+
+
+class _Described:
+    """What the rows and columns of a source's matrices mean."""
+
+    _source: Source
+
+    @property
+    def labels(self) -> list[int] | list[str]:
+        """The label of each label id."""
+        return self._source.manifest.labels
+
+    @property
+    def unlabeled_rows(self) -> int:
+        """The rows that `supervised=True` left out, over all ranks."""
+        return self._source.unlabeled_rows
+
+    @functools.cached_property
+    def feature_names(self) -> list[str]:
+        """A name for each column of X. N-grams start with `<column>:` where X joins several columns."""
+        source = self._source
+        names = []
+        for name, column in source.text.items():
+            with files.open_file(files.join(source.output, column.vocabulary)) as stream:
+                entries = pq.ParquetFile(stream).read(["id", "ngram"]).sort_by("id")["ngram"].to_pylist()
+            entries += [f"(free {index})" for index in range(column.oov_start - len(entries))]
+            entries += [f"(unknown {index})" for index in range(column.width - column.oov_start)]
+            joined = len(source.text) + len(source.numeric) > 1
+            names += [f"{name}:{entry}" for entry in entries] if joined else entries
+        return names + source.numeric
+
+
+@dataclasses.dataclass(eq=False)
+class Matrix(_Described):
+    """Rows of records. It unpacks to `(X, y)`."""
+
+    X: Any  # CSR: the text columns side by side, then the numeric ones
+    y: Any  # label ids, with -1 for none; multi-hot CSR with several labels a row; None without labels
+    weight: np.ndarray | None
+    kept: pa.Table
+    _source: Source = dataclasses.field(repr=False)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.X, self.y))
+
+
+class MatrixBatches(_Described):
+    """A `Matrix` for each batch. Each pass over it is the next epoch."""
+
+    def __init__(self, epochs: Epochs) -> None:
+        self._epochs = epochs
+        self._source = epochs.source
+
+    def __len__(self) -> int:
+        return len(self._epochs)
+
+    def __iter__(self) -> Iterator[Matrix]:
+        return (_matrix(table, self._epochs) for table in self._epochs.cut(self._epochs.tables()))
+
+
+@overload
+def to_scipy(output: str | os.PathLike[str], *, batch_size: None = None, **options: Any) -> Matrix: ...
+@overload
+def to_scipy(output: str | os.PathLike[str], *, batch_size: int, **options: Any) -> MatrixBatches: ...
+def to_scipy(output: str | os.PathLike[str], *, batch_size: int | None = None, **options: Any) -> Any:
+    """The records in `output` as one `Matrix`, or with `batch_size` as an iterable of them, in fixed memory.
+
+    Indices have 32 bits where they fit. A sequence becomes its counts. `options` are those of `LoaderOptions`.
+    """
+    epochs = Epochs(output, STEP_ROWS if batch_size is None else batch_size, LoaderOptions.parse(options))
+    if batch_size is not None:
+        return MatrixBatches(epochs)
+    # A rank can be left with no rows, and its matrix still needs the right columns.
+    no_rows = () if epochs.rows else [_matrix(epochs.source.read(epochs.source.spans[0]).slice(0, 0), epochs)]
+    return _joined(no_rows or MatrixBatches(epochs), epochs.source)
+
+
+def _matrix(table: pa.Table, epochs: Epochs) -> Matrix:
+    import scipy.sparse
+
+    source = epochs.source
+    blocks = [arrays.text_rows(table, name, source).to_csr() for name in source.text]
+    if source.numeric:
+        # Zeros are stored too: to XGBoost an absent entry is a missing value.
+        numbers = arrays.numeric_block(table, source, epochs.options.numeric_dtype)
+        rows, width = numbers.shape
+        blocks.append(
+            arrays.IdRows(np.arange(rows + 1) * width, np.tile(np.arange(width), rows), numbers.ravel(), width).to_csr()
+        )
+    features = blocks[0] if len(blocks) == 1 else scipy.sparse.hstack(blocks, format="csr")
+    labels = None
+    if source.records.label:
+        labels = arrays.label_matrix(table, source) if source.records.label == "multi" else np.array(table[LABEL])
+    weight = np.array(table[WEIGHT]) if source.records.weight else None
+    return Matrix(features, labels, weight, table.select(source.keep), source)
+
+
+def _joined(batches: Iterable[Matrix], source: Source) -> Matrix:
+    """The batches as one. X grows in place, where `scipy.sparse.vstack` would need it twice over."""
+    import scipy.sparse
+
+    grown: dict[str, np.ndarray] = {}
+    lengths, labels, weights, kept = [], [], [], []
+    for batch in batches:
+        for name in ("data", "indices"):
+            piece = getattr(batch.X, name)
+            whole = grown.setdefault(name, np.empty(0, piece.dtype))
+            whole.resize(len(whole) + len(piece), refcheck=False)
+            whole[len(whole) - len(piece) :] = piece
+        lengths.append(np.diff(batch.X.indptr))
+        labels.append(batch.y)
+        weights.append(batch.weight)
+        kept.append(batch.kept)
+    offsets = np.cumsum(np.concatenate([[0], *lengths]))
+    features = scipy.sparse.csr_matrix((grown["data"], grown["indices"], offsets), (len(offsets) - 1, batch.X.shape[1]))
+    y = None
+    if source.records.label:
+        y = scipy.sparse.vstack(labels, format="csr") if source.records.label == "multi" else np.concatenate(labels)
+    weight = np.concatenate(weights) if source.records.weight else None  # type: ignore[arg-type]
+    return Matrix(features, y, weight, pa.concat_tables(kept), source)

@@ -1,0 +1,175 @@
+"""The columns of a table as one row-major array."""
+
+import contextlib
+import dataclasses
+import functools
+import mmap
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gramsift.pipeline.loaders.casts import cast_numbers, require_numeric
+from gramsift.pipeline.loaders.memory import require_memory
+from gramsift.transforms.core import declare, files
+from gramsift.transforms.core.errors import InputError, unknown_name
+
+# A thread holds one block: 16 MiB of 8-byte cells, and from Parquet a page or two for each of its columns.
+BLOCK_CELLS = 2**21
+BLOCK_COLUMNS = 64
+MAX_THREADS = 4  # bounds that memory on a machine with many cores
+# A tile stays in the cache while it is turned. Smaller ones than these lose more to Python than they gain.
+TILE_CELLS = 2**19
+NARROW_TILE_ROWS = 2**13
+NARROW_COLUMNS = 16  # up to here a row is too short a loop for NumPy, so a tile is written column by column
+
+FilePath = str | os.PathLike[str]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Band:
+    """Consecutive rows. `read` yields the named columns in batches of at most so many rows."""
+
+    rows: int
+    read: Callable[[list[str], int], Iterable[pa.RecordBatch]]
+
+
+def stack_columns(
+    source: pa.Table | pa.RecordBatch | FilePath | Sequence[FilePath],
+    columns: Sequence[str] | None = None,
+    *,
+    dtype: npt.DTypeLike = np.float32,
+    path: FilePath | None = None,
+) -> np.ndarray:
+    """The `columns` (by default, all) of an Arrow table or Parquet files as a C-ordered [rows, columns] array.
+
+    With `path`, the array is a `.npy` file mapped into memory, and may be larger than memory. Nulls become NaN.
+    A fraction rounds to the nearest value of a float `dtype`; any other change of a value is an error.
+    """
+    cell = np.dtype(dtype)
+    if not cell.isnative or not (cell.kind in "iu" or cell in (np.float32, np.float64)):
+        raise InputError(f"dtype is {cell}, but must be float32, float64 or an integer type.")
+    if isinstance(source, pa.Table | pa.RecordBatch):
+        names = _numeric_names(source.schema, columns)
+        bands = _table_bands(pa.table(source), _block_rows(names))
+    else:
+        names, bands = _parquet_bands(source, columns)
+    shape = (sum(band.rows for band in bands), len(names))
+    if path is None:
+        require_memory("An array", *shape, cell.itemsize, "Pass path= to map it from a file.")
+        return _fill(np.empty(shape, cell), names, bands)
+    with files.create(os.path.abspath(path)) as stream:
+        mapped = np.lib.format.open_memmap(stream.name, "w+", cell, shape)
+        if hasattr(os, "posix_fallocate"):  # a full disk is then an error here, and not SIGBUS at some later page
+            os.posix_fallocate(stream.fileno(), 0, os.path.getsize(stream.name))
+        _fill(mapped, names, bands)
+        mapped.flush()
+    return np.load(path, mmap_mode="r+")
+
+
+def _block_rows(names: list[str]) -> int:
+    return BLOCK_CELLS // min(len(names), BLOCK_COLUMNS)
+
+
+def _fill(result: np.ndarray, names: list[str], bands: list[_Band]) -> np.ndarray:
+    target = pa.from_numpy_dtype(result.dtype)
+
+    def fill_block(band: _Band, top: int, left: int) -> None:
+        chosen = names[left : left + BLOCK_COLUMNS]
+        distinct = list(dict.fromkeys(chosen))
+        for batch in band.read(distinct, _block_rows(names)):
+            cast = {name: cast_numbers(name, batch[name], target).to_numpy() for name in distinct}
+            block = np.asarray(result)[top : top + len(batch), left : left + len(chosen)]
+            _copy_in_tiles([cast[name] for name in chosen], block)
+            top += len(batch)
+
+    tops = np.cumsum([0, *(band.rows for band in bands)]).tolist()
+    lefts = range(0, len(names), BLOCK_COLUMNS)
+    blocks = [(band, top, left) for band, top in zip(bands, tops, strict=False) for left in lefts]
+    with ThreadPoolExecutor(min(MAX_THREADS, pa.cpu_count())) as pool:
+        if len(lefts) > 1 and not isinstance(result, np.memmap):
+            # Blocks side by side share pages. Touch each page first, or every thread would have it cleared.
+            pages = result.reshape(-1)[:: mmap.PAGESIZE // result.itemsize]
+            list(pool.map(lambda some: some.fill(0), np.array_split(pages, MAX_THREADS)))
+        list((pool.map if len(blocks) > 1 else map)(lambda block: fill_block(*block), blocks))
+    return result
+
+
+def _copy_in_tiles(columns: list[np.ndarray], block: np.ndarray) -> None:
+    """Writing whole columns one by one would fetch each cache line of the result once for every cell in it."""
+    if len(columns) <= NARROW_COLUMNS:
+        for top in range(0, len(block), NARROW_TILE_ROWS):
+            for index, column in enumerate(columns):
+                block[top : top + NARROW_TILE_ROWS, index] = column[top : top + NARROW_TILE_ROWS]
+        return
+    rows = TILE_CELLS // len(columns)
+    # The spare cells keep columns from lying a power of two apart, where they would evict each other from the cache.
+    scratch = np.empty((len(columns), min(rows, len(block)) + 16), block.dtype)
+    for top in range(0, len(block), rows):
+        tile = block[top : top + rows]
+        tile[:] = np.concatenate([column[None, top : top + rows] for column in columns], out=scratch[:, : len(tile)]).T
+
+
+def _numeric_names(schema: pa.Schema, columns: Sequence[str] | None) -> list[str]:
+    names = schema.names if columns is None else [columns] if isinstance(columns, str) else list(columns)
+    if not names:
+        raise InputError("There are no columns to stack.")
+    for name in names:
+        found = schema.get_all_field_indices(name)
+        if not found:
+            raise InputError(f"There is {unknown_name('column', name, schema.names)}")
+        if len(found) > 1:
+            raise InputError(f"{len(found)} columns are named {name!r}. Rename them.")
+        require_numeric(name, schema.field(name).type)
+    return names
+
+
+def _table_bands(table: pa.Table, rows: int) -> list[_Band]:
+    def read(top: int, names: list[str], batch_rows: int) -> Iterable[pa.RecordBatch]:
+        return filter(len, table.select(names).slice(top, batch_rows).to_batches())
+
+    return [_Band(min(rows, len(table) - top), functools.partial(read, top)) for top in range(0, len(table), rows)]
+
+
+def _parquet_bands(
+    source: FilePath | Sequence[FilePath], columns: Sequence[str] | None
+) -> tuple[list[str], list[_Band]]:
+    def read(path: str, footer: pq.FileMetaData, group: int, names: list[str], rows: int) -> Iterator[pa.RecordBatch]:
+        with _naming(path), _open(path) as stream:
+            # Buffered reads hold a page of each column, where the default would hold its whole row group.
+            file = pq.ParquetFile(stream, metadata=footer, buffer_size=2**16, pre_buffer=False)
+            yield from file.iter_batches(rows, [group], names, use_threads=False)
+
+    paths = [path for entry in declare.strings(source) for path in _parquet_files(entry)]
+    if not paths:
+        raise InputError(f"There are no Parquet files in {source}.")
+    names: list[str] = []
+    bands = []
+    for path in paths:
+        with _naming(path), _open(path) as stream:
+            footer = pq.read_metadata(stream)
+            names = _numeric_names(footer.schema.to_arrow_schema(), names or columns)
+        for group in range(footer.num_row_groups):
+            bands.append(_Band(footer.row_group(group).num_rows, functools.partial(read, path, footer, group)))
+    return names, bands
+
+
+def _parquet_files(path: str) -> list[str]:
+    return sorted(map(str, Path(path).rglob("*.parquet"))) if os.path.isdir(path) else [path]
+
+
+def _open(path: str) -> contextlib.AbstractContextManager:
+    return pa.OSFile(path) if files.is_local(path) else files.open_file(path)
+
+
+@contextlib.contextmanager
+def _naming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError, pa.ArrowInvalid) as error:
+        raise InputError(f"{path}: {error}") from None
