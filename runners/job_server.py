@@ -14,7 +14,6 @@ from apache_beam.runners.portability import flink_runner, prism_runner, spark_ru
 from gramsift.runners import prerequisites
 from gramsift.runners.flags import Flags
 from gramsift.runners.jars import Jar
-from gramsift.runners.worker_pool import NO_PROXY
 
 # Beam opens what Spark needs on Java 17, but nothing for Flink.
 _OPENS = [f"--add-opens=java.base/java.{package}=ALL-UNNAMED" for package in ("lang", "nio", "util")]
@@ -43,7 +42,7 @@ class Connection(contextlib.AbstractContextManager):
     def __init__(self, address: str) -> None:
         # gRPC would otherwise wait ever longer between attempts while the server starts.
         retries = [("grpc.initial_reconnect_backoff_ms", 100), ("grpc.max_reconnect_backoff_ms", 200)]
-        self._channel = grpc.insecure_channel(address, [*NO_PROXY, *retries])
+        self._channel = grpc.insecure_channel(address, retries)
         self._service = beam_job_api_pb2_grpc.JobServiceStub(self._channel)
 
     def __exit__(self, *error: object) -> None:

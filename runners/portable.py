@@ -15,7 +15,7 @@ import grpc
 from gramsift.runners import failures, job_server
 from gramsift.runners.flags import Flags
 from gramsift.runners.processes import Child
-from gramsift.runners.worker_pool import WorkerPool
+from gramsift.runners.worker_pool import WorkerPool, loopback_without_proxy
 from gramsift.transforms.core.errors import InputError, JobError
 
 SAY_EVERY_SECONDS = 30.0
@@ -29,6 +29,7 @@ _LOG_TAIL_BYTES = 1 << 16
 def running(flags: Flags, flink_conf: str, say: Callable[[str], None]) -> Iterator[Any]:
     """Gives the pipeline options that lead to the running engine."""
     with contextlib.ExitStack() as stack:
+        stack.enter_context(loopback_without_proxy())
         log = stack.enter_context(_engine_log(say))
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gramsift-", ignore_cleanup_errors=True)))
         engine, added = _Engine(flags, log, say), []
@@ -128,7 +129,7 @@ class _Engine:
     def _lost_process(self, crashes: bool = False) -> str | None:
         if self.server and (ending := self.server.ending()):
             return f"The job server of {self.name} {ending}."
-        if self.pool and (ending := self.pool.lost_worker() or (crashes and self.pool.crash)):
+        if self.pool and (ending := self.pool.lost_worker() or (self.pool.crash if crashes else None)):
             return f"A Python worker {ending}."
         return None
 

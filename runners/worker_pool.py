@@ -6,6 +6,7 @@ options and never reads their output. This one mends those four things.
 
 import argparse
 import contextlib
+import os
 import signal
 import sys
 import threading
@@ -21,7 +22,17 @@ from google.protobuf import json_format, text_format
 
 from gramsift.runners.processes import Child
 
-NO_PROXY = [("grpc.enable_http_proxy", 0)]
+
+@contextlib.contextmanager
+def loopback_without_proxy() -> Iterator[None]:
+    """gRPC would send even local calls to the user's HTTP proxy. Children inherit the exemption."""
+    before = os.environ.get("no_grpc_proxy")  # noqa: SIM112
+    exempt = [before or os.environ.get("no_proxy"), "localhost", "127.0.0.1"]
+    os.environ.update(no_grpc_proxy=",".join(filter(None, exempt)))
+    try:
+        yield
+    finally:
+        os.environ.pop("no_grpc_proxy") if before is None else os.environ.update(no_grpc_proxy=before)
 
 
 class WorkerPool(fn_services.BeamFnExternalWorkerPoolServicer):
@@ -32,7 +43,7 @@ class WorkerPool(fn_services.BeamFnExternalWorkerPoolServicer):
         self._workers: dict[str, Child] = {}
 
     def StartWorker(self, request: Any, context: Any) -> Any:
-        with grpc.insecure_channel(request.provision_endpoint.url, NO_PROXY) as channel:
+        with grpc.insecure_channel(request.provision_endpoint.url) as channel:
             provision = beam_provision_api_pb2_grpc.ProvisionServiceStub(channel).GetProvisionInfo(
                 beam_provision_api_pb2.GetProvisionInfoRequest(),
                 metadata=[("worker_id", request.worker_id)],
@@ -82,7 +93,11 @@ def main() -> None:
     parser.add_argument("--port", type=int, default=50000, help="the port on 127.0.0.1 (default: 50000)")
     port = parser.parse_args().port
     try:
-        with contextlib.suppress(KeyboardInterrupt), WorkerPool(sys.stderr).serving(port) as pool:
+        with (
+            contextlib.suppress(KeyboardInterrupt),
+            loopback_without_proxy(),
+            WorkerPool(sys.stderr).serving(port) as pool,
+        ):
             print(f"Listening on {pool.address}", flush=True)
             threading.Event().wait()
     except RuntimeError:

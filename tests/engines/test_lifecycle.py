@@ -11,7 +11,7 @@ import apache_beam as beam
 import psutil
 import pytest
 from apache_beam.testing.util import assert_that, equal_to
-from runner_rigs import has_ended, wait_for
+from runner_rigs import dead_address, has_ended, wait_for
 
 from gramsift.runners import explain_failure, portable
 from gramsift.transforms.core.errors import InputError, JobError
@@ -58,6 +58,15 @@ def test_workers_are_processes_of_this_python_with_the_jobs_options(engine, tmp_
         assert_that(seen, equal_to([([1, 2], True, sys.prefix, True)]))
     assert any("without authentication" in line for line in said) and any("reports running" in line for line in said)
     assert not list((tmp_path / "tmp").glob("gramsift-*"))
+
+
+def test_an_http_proxy_is_not_used_between_local_processes(engine, monkeypatch):
+    monkeypatch.delenv("no_proxy", raising=False)
+    with dead_address() as proxy:
+        monkeypatch.setenv("http_proxy", f"http://{proxy}")
+        with engine.launch() as options, beam.Pipeline(options=options) as pipeline:
+            assert_that(pipeline | beam.Create([1]) | beam.Map(str), equal_to(["1"]))
+    assert "no_grpc_proxy" not in os.environ
 
 
 def test_a_python_error_arrives_as_itself(engine, tmp_path, caplog):
