@@ -1,5 +1,6 @@
 """The columns of a table as one row-major array."""
 
+import collections
 import contextlib
 import dataclasses
 import functools
@@ -22,10 +23,11 @@ from gramsift.transforms.core.errors import InputError, unknown_name
 # A thread holds one block: 16 MiB of 8-byte cells, and from Parquet a page or two for each of its columns.
 BLOCK_CELLS = 2**21
 BLOCK_COLUMNS = 64
+VIEW_COLUMNS = 512  # columns that need no cast cost no memory, and longer runs of the result are written faster
 MAX_THREADS = 4  # bounds that memory on a machine with many cores
 # A tile stays in the cache while it is turned. Smaller ones than these lose more to Python than they gain.
-TILE_CELLS = 2**19
-NARROW_TILE_ROWS = 2**13
+TILE_CELLS = 2**20
+NARROW_TILE_ROWS = 2**15
 NARROW_COLUMNS = 16  # up to here a row is too short a loop for NumPy, so a tile is written column by column
 
 FilePath = str | os.PathLike[str]
@@ -54,20 +56,25 @@ def stack_columns(
     cell = np.dtype(dtype)
     if not cell.isnative or not (cell.kind in "iu" or cell in (np.float32, np.float64)):
         raise InputError(f"dtype is {cell}, but must be float32, float64 or an integer type.")
+    width = BLOCK_COLUMNS
     if isinstance(source, pa.Table | pa.RecordBatch):
         names = _numeric_names(source.schema, columns)
-        bands = _table_bands(pa.table(source), _block_rows(names))
+        table = source if isinstance(source, pa.Table) else pa.Table.from_batches([source])
+        bands = _table_bands(table, _block_rows(names))
+        target = pa.from_numpy_dtype(cell)
+        if all(column.type == target and not column.null_count for column in table.select(names).columns):
+            width = VIEW_COLUMNS
     else:
         names, bands = _parquet_bands(source, columns)
     shape = (sum(band.rows for band in bands), len(names))
     if path is None:
         require_memory("An array", *shape, cell.itemsize, "Pass path= to map it from a file.")
-        return _fill(np.empty(shape, cell), names, bands)
+        return _fill(np.empty(shape, cell), names, bands, width)
     with files.create(os.path.abspath(path)) as stream:
         mapped = np.lib.format.open_memmap(stream.name, "w+", cell, shape)
         if hasattr(os, "posix_fallocate"):  # a full disk is then an error here, and not SIGBUS at some later page
             os.posix_fallocate(stream.fileno(), 0, os.path.getsize(stream.name))
-        _fill(mapped, names, bands)
+        _fill(mapped, names, bands, width)
         mapped.flush()
     return np.load(path, mmap_mode="r+")
 
@@ -76,20 +83,21 @@ def _block_rows(names: list[str]) -> int:
     return BLOCK_CELLS // min(len(names), BLOCK_COLUMNS)
 
 
-def _fill(result: np.ndarray, names: list[str], bands: list[_Band]) -> np.ndarray:
+def _fill(result: np.ndarray, names: list[str], bands: list[_Band], width: int) -> np.ndarray:
     target = pa.from_numpy_dtype(result.dtype)
 
     def fill_block(band: _Band, top: int, left: int) -> None:
-        chosen = names[left : left + BLOCK_COLUMNS]
+        chosen = names[left : left + width]
         distinct = list(dict.fromkeys(chosen))
         for batch in band.read(distinct, _block_rows(names)):
-            cast = {name: cast_numbers(name, batch[name], target).to_numpy() for name in distinct}
+            stored = zip(batch.schema.names, batch.columns, strict=True)
+            cast = {name: cast_numbers(name, column, target).to_numpy() for name, column in stored}
             block = np.asarray(result)[top : top + len(batch), left : left + len(chosen)]
             _copy_in_tiles([cast[name] for name in chosen], block)
             top += len(batch)
 
     tops = np.cumsum([0, *(band.rows for band in bands)]).tolist()
-    lefts = range(0, len(names), BLOCK_COLUMNS)
+    lefts = range(0, len(names), width)
     blocks = [(band, top, left) for band, top in zip(bands, tops, strict=False) for left in lefts]
     with ThreadPoolExecutor(min(MAX_THREADS, pa.cpu_count())) as pool:
         if len(lefts) > 1 and not isinstance(result, np.memmap):
@@ -119,13 +127,14 @@ def _numeric_names(schema: pa.Schema, columns: Sequence[str] | None) -> list[str
     names = schema.names if columns is None else [columns] if isinstance(columns, str) else list(columns)
     if not names:
         raise InputError("There are no columns to stack.")
+    counts, types = collections.Counter(schema.names), dict(zip(schema.names, schema.types, strict=True))
     for name in names:
-        found = schema.get_all_field_indices(name)
-        if not found:
+        if not counts[name]:
             raise InputError(f"There is {unknown_name('column', name, schema.names)}")
-        if len(found) > 1:
-            raise InputError(f"{len(found)} columns are named {name!r}. Rename them.")
-        require_numeric(name, schema.field(name).type)
+        if counts[name] > 1:
+            raise InputError(f"{counts[name]} columns are named {name!r}. Rename them.")
+    for kind, name in {types[name]: name for name in names}.items():
+        require_numeric(name, kind)
     return names
 
 

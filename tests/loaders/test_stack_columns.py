@@ -16,9 +16,10 @@ def table_of(matrix):
 
 
 @pytest.mark.parametrize("shape", [(0, 3), (1, 1), (1000, 3), (700, 131)])
-@pytest.mark.parametrize("dtype", ["float32", "float64", "int16", "uint8"])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int64", "uint8"])
 def test_tables_and_files_give_the_matrix(shape, dtype, tmp_path, monkeypatch):
     monkeypatch.setattr(stacking, "BLOCK_CELLS", 64 * 300)
+    monkeypatch.setattr(stacking, "VIEW_COLUMNS", 100)
     monkeypatch.setattr(stacking, "TILE_CELLS", 64 * 70)
     monkeypatch.setattr(stacking, "NARROW_TILE_ROWS", 70)
     expected = np.random.default_rng(0).integers(0, 256, shape)
