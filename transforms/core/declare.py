@@ -4,8 +4,8 @@ import dataclasses
 import math
 import os
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Self
 
 from gramsift.transforms.core.errors import InputError
 
@@ -37,6 +37,11 @@ class Declared:
     @classmethod
     def names(cls) -> list[str]:
         return [field.name for field in dataclasses.fields(cls)]
+
+    @classmethod
+    def among(cls, settings: Mapping[str, Any]) -> Self:
+        """Takes its own settings, and leaves the others."""
+        return cls(**{name: settings[name] for name in cls.names() if name in settings})
 
 
 def string(value: Any) -> str:

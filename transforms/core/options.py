@@ -63,6 +63,7 @@ class RowOptions(Declared):
     weight: str | None = setting(None, declare.string, "the column of row weights", "COLUMN")
     multi_label: bool = setting(False, declare.switch, "a row may have a list of labels")
     label_separator: str | None = setting(None, declare.string, "split a label cell on this text", "TEXT")
+    max_labels: int = setting(100_000, declare.integer(1), "refuse a column with more distinct labels", "N")
 
     @property
     def several_labels(self) -> bool:

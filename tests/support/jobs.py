@@ -1,0 +1,105 @@
+"""Seeded rows, and short ways to run a job on them."""
+
+import collections
+import json
+import pickle
+import tempfile
+from pathlib import Path
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gramsift.transforms.beam import BuildVocabulary
+from gramsift.transforms.beam.job import CountingJob
+from gramsift.transforms.core import conditional, counts, selection, sketch
+from gramsift.transforms.core.batches import BatchBuilder, TokenBatch
+from gramsift.transforms.core.counting import BatchCounter
+from gramsift.transforms.core.options import RowOptions, TextOptions, features_of
+from gramsift.transforms.core.rows import RowCheck
+from gramsift.transforms.core.totals import Totals
+from gramsift.transforms.core.vocabulary import Vocabulary
+
+
+def random_rows(seed, rows=60, words=12, labels=4, several=False, skew=1.0, topical=0.3, unlabeled=0.1):
+    """A table of text, label and weight."""
+    rng = np.random.default_rng(seed)
+    lexicon = [f"w{index}" + "x" * (index % 5) ** 2 for index in range(words)]
+    chances = 1 / np.arange(1, words + 1) ** skew
+    texts, row_labels = [], []
+    for _ in range(rows):
+        own = rng.integers(0, labels, rng.integers(1, 4) if several else 1)
+        picks = rng.choice(words, rng.integers(0, 9), p=chances / chances.sum())
+        picks = np.where(rng.random(len(picks)) < topical, (own[0] * 7 + picks % 3) % words, picks)
+        texts.append(" ".join(lexicon[pick] for pick in picks))
+        row_labels.append(None if rng.random() < unlabeled else own.tolist() if several else int(own[0]))
+    return pa.table({"text": texts, "label": row_labels, "weight": rng.choice([0, 0.1, 0.25, 1, 3.5], rows)})
+
+
+def counting_job(text="text", **settings):
+    rows = RowOptions.among(settings)
+    return CountingJob(features_of(text, TextOptions.among(settings), rows), rows)
+
+
+def build_without_beam(table, batch_rows=1000, **settings):
+    """The core's steps for the column `text`, unpruned and in one partition."""
+    table = pa.table(table)
+    job = counting_job(**settings)
+    feature, batches = job.features[-1], []
+    for batch in table.to_batches(batch_rows):
+        RowCheck(job.features, job.rows).require(batch)
+        builder = BatchBuilder((feature,), job.rows)
+        builder.add(batch)
+        batches.append(TokenBatch.from_bytes(builder.finish().to_bytes()))
+    totals = Totals.add([Totals.of(batch, (feature,)) for batch in batches], job.rows)
+    job.check(totals)
+    blocks = [
+        counts.Counts.from_bytes(block.to_bytes())
+        for batch in batches
+        for block in BatchCounter(batch, totals.labels).count(0, feature.counted_lengths, sketch.EVERYTHING)
+    ]
+    selector = selection.Selector(feature, job.rows, totals)
+    merged = [block for block, _ in counts.merge(blocks, 5000, flush=False)]
+    shortlist = selection.trim(map(selector.shortlist, merged), feature)
+    if feature.score == "conditional-gain":
+        routed = {role: block for _, role, block in conditional.Candidates(shortlist, feature).route(merged[0], 0)}
+        parts = routed.pop(conditional.PART, None)
+        gains = [conditional.gains(parts, longer, role, selector.scorer) for role, longer in routed.items()]
+        shortlist = conditional.rescored(shortlist, gains)
+    return Vocabulary.of(selection.entries(shortlist, feature), feature, job.rows, totals)
+
+
+def scores_of(vocabulary):
+    return dict(zip(vocabulary.ngrams, vocabulary.table["score"].to_pylist(), strict=True))
+
+
+def collect(make, workers=1):
+    """The elements of the PCollection that `make(pipeline)` returns, and the job's counters."""
+    options = beam.options.pipeline_options.PipelineOptions([f"--direct_num_workers={workers}"])
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "elements")
+        pipeline = beam.Pipeline("FnApiRunner", options=options)
+        _ = make(pipeline) | beam.combiners.ToList() | beam.Map(lambda found: path.write_bytes(pickle.dumps(found)))
+        counters = collections.Counter()
+        for counter in pipeline.run().metrics().query()["counters"]:
+            counters[counter.key.metric.name] += counter.committed
+        return pickle.loads(path.read_bytes()), counters
+
+
+def build_with_beam(elements, job, workers=1):
+    found, _ = collect(lambda pipeline: pipeline | beam.Create(elements) | BuildVocabulary._of(job), workers)
+    return {vocabulary.name: vocabulary for vocabulary in found}
+
+
+def manifest_of(output):
+    return json.loads(Path(output, "manifest.json").read_text())
+
+
+def records_of(output, split=None):
+    parts = [part for part in manifest_of(output)["records"]["parts"] if part["split"] == split]
+    return pa.concat_tables([pq.ParquetFile(Path(output, part["path"])).read() for part in parts])
+
+
+def stored_bytes(output, folder="vocabulary"):
+    return {path.name: path.read_bytes() for path in Path(output, folder).iterdir()}

@@ -1,0 +1,78 @@
+"""`BuildVocabulary`."""
+
+import dataclasses
+import os
+from typing import Any
+
+import apache_beam as beam
+import pyarrow as pa
+
+from gramsift.transforms.beam.job import CountingJob
+from gramsift.transforms.beam.ranking import rank
+from gramsift.transforms.beam.store import Store
+from gramsift.transforms.beam.tokenizing import Tokenize, batches_and_totals
+from gramsift.transforms.core import selection, splitting
+from gramsift.transforms.core.budget import DEFAULT_WORKER_MEMORY, Budget
+from gramsift.transforms.core.errors import InputError, unknown_name
+from gramsift.transforms.core.options import Columns, RowOptions, TextOptions, features_of
+from gramsift.transforms.core.totals import Totals
+from gramsift.transforms.core.vocabulary import Vocabulary
+
+
+def _vocabulary(best: tuple[int, pa.Table], job: CountingJob, totals: Totals) -> Vocabulary:
+    feature, shortlist = best
+    with job.monitor.guard():
+        each = job.features[feature]
+        return Vocabulary.of(selection.entries(shortlist, each), each, job.rows, totals)
+
+
+@beam.typehints.with_output_types(Vocabulary)
+class BuildVocabulary(beam.PTransform):
+    """Takes Arrow record batches, Arrow tables or dict rows, and gives one `Vocabulary` for each text column.
+
+    Args:
+        text: A column, several, or a mapping from each column to settings of its own.
+        worker_memory: What each worker may use, in bytes or as in "512MiB".
+        spill_dir: Where a local runner spills; by default the system's temporary folder.
+        **settings: The command line's settings for rows and text, such as `label`, `ngrams`, `top_k` and `score`.
+    """
+
+    def __init__(
+        self,
+        text: Columns,
+        *,
+        worker_memory: int | str = DEFAULT_WORKER_MEMORY,
+        spill_dir: str | os.PathLike[str] | None = None,
+        **settings: Any,
+    ) -> None:
+        super().__init__()
+        known = [*RowOptions.names(), *TextOptions.names()]
+        for name in settings.keys() - known:
+            raise InputError(f"BuildVocabulary has {unknown_name('setting', name, known)}")
+        rows = RowOptions.among(settings)
+        features = features_of(text, TextOptions.among(settings), rows)
+        for feature in features:
+            splitting.check_pattern(feature.options.split_on)
+        self._job = CountingJob(features, rows, Budget.of(worker_memory))
+        self._spill_dir, self._owns_store = spill_dir, True
+
+    @classmethod
+    def _of(cls, job: CountingJob) -> "BuildVocabulary":
+        """For the command line, which keeps the spill folder of a job that fails."""
+        transform = cls.__new__(cls)
+        beam.PTransform.__init__(transform)
+        transform._job, transform._owns_store = job, False
+        return transform
+
+    def expand(self, rows: beam.PCollection) -> beam.PCollection:
+        if not rows.is_bounded or not rows.windowing.is_default():
+            raise InputError("BuildVocabulary needs a bounded PCollection in the global window.")
+        job = self._job
+        if self._owns_store:
+            job = dataclasses.replace(job, store=Store.for_pipeline(rows.pipeline, self._spill_dir))
+        batches, totals = batches_and_totals(rows | "Tokenize" >> beam.ParDo(Tokenize(job)), job)
+        totals = beam.pvalue.AsSingleton(totals)
+        vocabularies = rank(batches, totals, job) | "Entries" >> beam.Map(_vocabulary, job, totals)
+        if self._owns_store:
+            job.store.remove_after(vocabularies)
+        return vocabularies

@@ -1,0 +1,77 @@
+"""The second stage of `conditional-gain`, which brings each candidate's counts to those of its parts."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import apache_beam as beam
+import pyarrow as pa
+
+from gramsift.transforms.beam.job import CountingJob
+from gramsift.transforms.beam.store import Key, Parcel, load
+from gramsift.transforms.core import conditional, counts, packing
+from gramsift.transforms.core.counts import Counts
+from gramsift.transforms.core.scores import Scorer
+from gramsift.transforms.core.totals import Totals
+
+_MOST_BITS = 5  # the candidates are O(k) however large the input is, so a few partitions do
+
+
+class _Route(beam.DoFn):
+    def __init__(self, job: CountingJob) -> None:
+        self._job = job
+
+    def start_bundle(self) -> None:
+        self._candidates: dict[int, conditional.Candidates] = {}
+
+    def process(self, merged: tuple[int, Parcel], totals: Totals, shortlists: dict[int, pa.Table]) -> Iterator[Any]:
+        job, (feature, parcel) = self._job, merged
+        if feature not in self._candidates:
+            self._candidates[feature] = conditional.Candidates(shortlists[feature], job.features[feature])
+
+        def blocks() -> Iterator[tuple[Key, bytes]]:
+            bits = min(job.partition_bits(feature, totals)[1], _MOST_BITS)
+            for partition, role, block in self._candidates[feature].route(Counts.from_bytes(load(parcel)), bits):
+                yield (partition, role), block.to_bytes()
+
+        with job.monitor.guard():
+            for (partition, role), piece in job.store.keep(None, blocks):
+                yield (feature, partition), (role, piece)
+            job.monitor.advance("rescore")
+
+
+def _gains(group: tuple[Any, Iterable[Any]], job: CountingJob, totals: Totals) -> Iterator[tuple[int, Any]]:
+    (feature, _), pieces = group
+    by_role: dict[int, list[Parcel]] = {}
+    for role, piece in pieces:
+        by_role.setdefault(role, []).append(piece)
+    with job.monitor.guard():
+        scorer = Scorer(totals, job.rows)
+        parts = counts.concatenate([Counts.from_bytes(load(piece)) for piece in by_role.pop(conditional.PART)])
+        for role, parcels in by_role.items():
+            blocks = (Counts.from_bytes(load(piece)) for piece in parcels)
+            for longer in counts.coalesce(blocks, job.budget.block_footprint // 2):
+                yield feature, job.store.put(packing.pack_table(conditional.gains(parts, longer, role, scorer)))
+
+
+def _rescored(best: tuple[int, pa.Table], gains: Iterable[tuple[int, Parcel]]) -> tuple[int, pa.Table]:
+    feature, shortlist = best
+    tables = [packing.unpack_table(load(parcel)) for owner, parcel in gains if owner == feature]
+    return feature, conditional.rescored(shortlist, tables) if tables else shortlist
+
+
+class Rescore(beam.PTransform):
+    """Takes (feature, parcel) of all merged counts, and gives the shortlists with their final scores."""
+
+    def __init__(self, job: CountingJob, totals: beam.pvalue.AsSingleton, shortlists: beam.PCollection) -> None:
+        super().__init__()
+        self._job, self._totals, self._shortlists = job, totals, shortlists
+
+    def expand(self, merged: beam.PCollection) -> beam.PCollection:
+        route = beam.ParDo(_Route(self._job), self._totals, beam.pvalue.AsDict(self._shortlists))
+        gains = (
+            merged
+            | "Route" >> route.with_output_types(tuple[tuple[int, int], Any])
+            | "MeetParts" >> beam.GroupByKey()
+            | "Gains" >> beam.FlatMap(_gains, self._job, self._totals)
+        )
+        return self._shortlists | "Rescore" >> beam.Map(_rescored, beam.pvalue.AsIter(gains))

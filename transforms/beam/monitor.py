@@ -1,0 +1,57 @@
+"""Carries progress from workers to the driver, and a stop from anyone to everyone, through a local folder."""
+
+import collections
+import contextlib
+import dataclasses
+import os
+import traceback
+from collections.abc import Iterator
+
+from gramsift.transforms.core.errors import GramsiftError, JobError, find_in_text, mark_for_driver
+
+
+@dataclasses.dataclass(frozen=True)
+class Monitor:
+    folder: str | None = None  # none where nobody watches, or the workers are on other machines
+    stop_on_failure: bool = False  # for a runner that retries nothing, and would first let the other workers finish
+
+    def advance(self, stage: str, share: float = 0.0, rows: int = 0) -> None:
+        """Notes that a share of the stage is done, and raises if the job is to stop."""
+        if self.folder is None:
+            return
+        with contextlib.suppress(FileNotFoundError), open(os.path.join(self.folder, "stop"), encoding="utf-8") as file:
+            raise find_in_text(file.read()) or JobError("The job was stopped.")
+        with open(os.path.join(self.folder, "progress"), "a", encoding="utf-8") as file:
+            file.write(f"{stage} {share} {rows}\n")
+
+    def stop(self, cause: BaseException) -> None:
+        if self.folder:
+            with contextlib.suppress(OSError), open(os.path.join(self.folder, "stop"), "x", encoding="utf-8") as file:
+                file.write("".join(traceback.format_exception_only(cause)))
+
+    @contextlib.contextmanager
+    def guard(self) -> Iterator[None]:
+        """Wraps a worker's step, so that the cause of a failure reaches the driver whole."""
+        try:
+            yield
+        except Exception as error:
+            cause = error if isinstance(error, GramsiftError) else JobError(f"{type(error).__name__}: {error}")
+            if isinstance(error, OSError) and error.filename:
+                cause = JobError(f"{error.strerror}: {error.filename}")
+            mark_for_driver(cause)
+            error.__notes__ = cause.__notes__
+            if self.stop_on_failure:
+                self.stop(cause)
+            raise
+
+    def read(self, start: int, shares: collections.Counter[str], rows: collections.Counter[str]) -> int:
+        """Adds the notes from byte `start` on to the counters, and returns where the next one will start."""
+        with contextlib.suppress(FileNotFoundError), open(os.path.join(self.folder or "", "progress"), "rb") as file:
+            file.seek(start)
+            for line in file:
+                if line.endswith(b"\n"):
+                    stage, share, count = line.decode().split()
+                    shares[stage] += float(share)  # type: ignore[assignment]
+                    rows[stage] += int(count)
+                    start += len(line)
+        return start

@@ -1,0 +1,152 @@
+"""The pruning stages: a sketch of every n-gram's bound, and from it the masks that say which n-grams to count."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+from apache_beam.transforms.window import GlobalWindows
+
+from gramsift.transforms.beam.job import CountingJob
+from gramsift.transforms.beam.store import Parcel, load
+from gramsift.transforms.core import packing, ragged, selection, sketch
+from gramsift.transforms.core.batches import TokenBatch
+from gramsift.transforms.core.totals import Totals
+
+_SLICE = 1 << 20  # cells that travel together
+_FIRST_ROUND_CELLS = 4  # for each place. More makes the first round slower, fewer makes a second one likelier.
+
+Slice = tuple[tuple[int, int], Parcel]  # (feature, its first cell), the cells
+MaskSlice = tuple[int, int, bytes]  # feature, first cell, a bit for each cell
+
+
+def _cells(parcel: Parcel) -> np.ndarray:
+    return next(packing.unpack(load(parcel))).astype(np.uint16, copy=False)
+
+
+class _Sketch(beam.DoFn):
+    """Adds all of a bundle's batches to one sketch for each feature."""
+
+    def __init__(self, job: CountingJob) -> None:
+        self._job = job
+
+    def start_bundle(self) -> None:
+        self._sketches: dict[int, np.ndarray] = {}
+
+    def process(self, parcel: Parcel, totals: Totals) -> None:
+        job = self._job
+        with job.monitor.guard():
+            batch = TokenBatch.from_bytes(load(parcel))
+            for feature in filter(job.pruned, range(len(job.features))):
+                if feature not in self._sketches:
+                    self._sketches[feature] = np.zeros(job.sketch_cells(feature, totals), np.uint16)
+                tokens = batch.tokens[feature]
+                steps = job.bound(feature, totals).steps(batch, totals)[ragged.owners(tokens.row_offsets)]
+                sketch.Cells(tokens).add_to(self._sketches[feature], job.features[feature].counted_lengths, steps)
+            job.monitor.advance("sketch", len(batch.weights) / totals.rows, len(batch.weights))
+
+    def finish_bundle(self) -> Iterator[Any]:
+        slices = (
+            ((feature, first), packing.pack([cells[first : first + _SLICE]]))
+            for feature, cells in self._sketches.items()
+            for first in range(0, len(cells), _SLICE)
+        )
+        self._sketches = {}
+        with self._job.monitor.guard():
+            yield from map(GlobalWindows.windowed_value, self._job.store.keep(None, lambda: slices))
+
+
+class _AddSlices(beam.CombineFn):
+    _MOST_HELD = 8
+
+    def __init__(self, job: CountingJob) -> None:
+        self._job = job
+
+    def create_accumulator(self) -> list[Parcel]:
+        return []
+
+    def add_input(self, held: list[Parcel], parcel: Parcel) -> list[Parcel]:
+        return [*held, parcel] if len(held) < self._MOST_HELD else [self.extract_output([*held, parcel])]
+
+    def merge_accumulators(self, parts: Iterable[list[Parcel]]) -> list[Parcel]:
+        return functools.reduce(self.add_input, itertools.chain.from_iterable(parts), [])
+
+    def extract_output(self, held: list[Parcel]) -> Parcel:
+        with self._job.monitor.guard():
+            return self._job.store.put(packing.pack([functools.reduce(sketch.add_sketches, map(_cells, held))]))
+
+
+def _add_histograms(histograms: Iterable[np.ndarray]) -> np.ndarray:
+    total = np.zeros(1, np.int64)
+    for histogram in histograms:
+        total = np.pad(total, (0, max(len(histogram) - len(total), 0)))
+        total[: len(histogram)] += histogram
+    return total
+
+
+def _first_cut(cells: tuple[int, np.ndarray], job: CountingJob, totals: Totals) -> tuple[int, int]:
+    feature, histogram = cells
+    each = job.features[feature]
+    places = selection.open_places(each) + each.options.per_label * len(totals.labels)
+    return feature, sketch.least_of_top_cells(histogram, _FIRST_ROUND_CELLS * places)
+
+
+def _second_cut(best: tuple[int, pa.Table], job: CountingJob, totals: Totals) -> list[tuple[int, int]]:
+    feature, shortlist = best
+    return [(feature, job.least_cell_to_count(feature, shortlist, totals))] if job.pruned(feature) else []
+
+
+def _mask(
+    piece: Slice, job: CountingJob, totals: Totals, cuts: dict[int, int], counted: dict[int, int] | None = None
+) -> Iterator[MaskSlice]:
+    """The cells that reach their feature's cut, less those that an earlier round `counted`."""
+    (feature, first), parcel = piece
+    cut = cuts.get(feature, 0)
+    if counted is not None and cut >= counted[feature]:
+        return
+    cells, each = _cells(parcel), job.features[feature]
+    wanted = cells >= cut if counted is None else (cells >= cut) & (cells < counted[feature])
+    # Reserved entries need their counts whatever their score, and get them in the first round.
+    reserved = (
+        sketch.cells_of_entries(each.options.reserved, each, job.sketch_cells(feature, totals)).astype(int) - first
+    )
+    wanted[reserved[(reserved >= 0) & (reserved < len(cells))]] = counted is None
+    if wanted.any():
+        yield feature, first, np.packbits(wanted, bitorder="little").tobytes()
+
+
+def assemble_masks(slices: Iterable[MaskSlice], job: CountingJob, totals: Totals) -> dict[int, np.ndarray]:
+    masks: dict[int, np.ndarray] = {}
+    for feature, first, bits in slices:
+        if feature not in masks:
+            masks[feature] = np.zeros(job.sketch_cells(feature, totals) // 8, np.uint8)
+        masks[feature][first // 8 : first // 8 + len(bits)] = np.frombuffer(bits, np.uint8)
+    return masks
+
+
+class Pruner:
+    """Adds the sketch to the graph, and then the masks of each round."""
+
+    def __init__(self, batches: beam.PCollection, totals: beam.pvalue.AsSingleton, job: CountingJob) -> None:
+        self._shared = (job, totals)
+        self._slices = (
+            batches
+            | "Sketch" >> beam.ParDo(_Sketch(job), totals).with_output_types(tuple[tuple[int, int], Any])
+            | "AddSketches" >> beam.CombinePerKey(_AddSlices(job))
+        )
+        self._first_cuts = beam.pvalue.AsDict(
+            self._slices
+            | "Histogram" >> beam.MapTuple(lambda key, parcel: (key[0], np.bincount(_cells(parcel))))
+            | "AddHistograms" >> beam.CombinePerKey(_add_histograms)
+            | "FirstCut" >> beam.Map(_first_cut, *self._shared)
+        )
+
+    def first_masks(self) -> beam.PCollection:
+        return self._slices | "FirstMasks" >> beam.FlatMap(_mask, *self._shared, self._first_cuts)
+
+    def second_masks(self, shortlists: beam.PCollection) -> beam.PCollection:
+        cuts = beam.pvalue.AsDict(shortlists | "SecondCut" >> beam.FlatMap(_second_cut, *self._shared))
+        return self._slices | "SecondMasks" >> beam.FlatMap(_mask, *self._shared, cuts, self._first_cuts)

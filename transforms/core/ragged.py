@@ -1,0 +1,89 @@
+"""Ragged data as flat arrays and 64-bit offsets, and the way between those and Arrow."""
+
+import itertools
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, dtype=np.int64, out=offsets[1:])
+    return offsets
+
+
+def owners(offsets: np.ndarray) -> np.ndarray:
+    """For each flat element, the index of the list that holds it."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def gather(offsets: np.ndarray, lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The flat positions of the chosen lists' elements, and the offsets of those lists laid end to end."""
+    starts = offsets[lists]
+    lengths = offsets[1:][lists] - starts
+    taken = offsets_of(lengths)
+    positions = np.repeat(starts - taken[:-1], lengths)
+    positions += np.arange(len(positions))
+    return positions, taken
+
+
+def sum_lists(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Each list's sum, which depends on that list alone and so not on how lists were partitioned."""
+    sums = np.zeros(len(offsets) - 1, np.float64 if values.dtype.kind == "f" else np.int64)
+    filled = np.flatnonzero(np.diff(offsets))
+    sums[filled] = np.add.reduceat(values, offsets[filled], dtype=sums.dtype)
+    return sums
+
+
+def run_starts(values: np.ndarray) -> np.ndarray:
+    """Where each run of equal values begins."""
+    changes = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=changes[1:])
+    return np.flatnonzero(changes)
+
+
+def cut_points(offsets: np.ndarray, size: int) -> list[tuple[int, int]]:
+    """Ranges of whole lists, each of about `size` elements."""
+    inner = np.searchsorted(offsets, np.arange(offsets[0] + size, offsets[-1], size))
+    cuts = sorted({0, *inner.tolist(), len(offsets) - 1})
+    return list(itertools.pairwise(cuts))
+
+
+def bytes_of(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes and offsets of an Arrow array of strings. A null is an empty string."""
+    strings = strings.cast(pa.large_binary())
+    if strings.null_count:
+        strings = strings.fill_null(b"")
+    if not len(strings):
+        return np.zeros(0, np.uint8), np.zeros(1, np.int64)
+    _, offset_buffer, data_buffer = strings.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int64, len(strings) + 1, 8 * strings.offset)
+    return np.frombuffer(data_buffer or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
+
+
+def strings_from(data: np.ndarray, offsets: np.ndarray) -> pa.LargeBinaryArray:
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
+
+
+def cells_of(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """A column's values, and each row's offsets into them. A column that is no list has one value a row."""
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    offsets = np.arange(len(column) + 1)
+    if is_list(column.type):
+        offsets = offsets_of(to_numpy(pc.list_value_length(column), 0))
+        column = column.flatten()
+    return (column.dictionary_decode() if pa.types.is_dictionary(column.type) else column), offsets
+
+
+def to_numpy(array: pa.Array, null: object = None) -> np.ndarray:
+    """A NumPy view or copy, with `null` in the place of nulls."""
+    if array.null_count:
+        array = array.fill_null(null)
+    return np.asarray(array)

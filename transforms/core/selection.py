@@ -1,0 +1,180 @@
+"""The bounded top-k. Order is by score, then by the n-gram's bytes, both descending."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gramsift.transforms.core import ragged
+from gramsift.transforms.core.counts import Counts
+from gramsift.transforms.core.options import Feature, RowOptions
+from gramsift.transforms.core.scores import Scorer, rounded
+from gramsift.transforms.core.sketch import Bound
+from gramsift.transforms.core.totals import Totals
+
+# A shortlist holds candidates for places of three kinds. A place of 0 or more is the id of the label that it is for.
+OPEN, RESERVED = -1, -2
+SHORTLIST = pa.schema(
+    {
+        "ngram": pa.large_binary(),
+        "score": pa.float64(),
+        "rows": pa.int64(),
+        "label_id": pa.int32(),  # the label that it points to most, or -1
+        "precision": pa.float32(),  # n(g,y) / n(g) for that label
+        "recall": pa.float32(),  # n(g,y) / n(y)
+        "place": pa.int32(),
+        "merit": pa.float64(),  # what it competes with for the place
+    }
+)
+_CONDITIONAL_CANDIDATES = 10  # for each entry
+
+
+def open_places(feature: Feature) -> int:
+    return feature.options.top_k * (_CONDITIONAL_CANDIDATES if feature.score == "conditional-gain" else 1)
+
+
+def in_order(table: pa.Table, by: str = "score") -> pa.Table:
+    return table.sort_by([(by, "descending"), ("ngram", "descending")])
+
+
+def best_indices(scores: np.ndarray, ngrams: pa.Array, count: int) -> np.ndarray:
+    """The indices of the `count` best, in no order. Only the ties at the cut are compared as text."""
+    if len(scores) <= count:
+        return np.arange(len(scores))
+    cut = np.partition(scores, -count)[-count] if count else np.inf
+    above, tied = np.flatnonzero(scores > cut), np.flatnonzero(scores == cut)
+    order = ragged.to_numpy(pc.array_sort_indices(ngrams.take(tied), order="descending"))
+    return np.concatenate([above, tied[order[: count - len(above)]]])
+
+
+def best(table: pa.Table, count: int) -> pa.Table:
+    return table.take(best_indices(ragged.to_numpy(table["score"]), table["ngram"], count))
+
+
+def _ranks_within_runs(values: np.ndarray) -> np.ndarray:
+    starts = ragged.run_starts(values)
+    return np.arange(len(values)) - np.repeat(starts, np.diff(starts, append=len(values)))
+
+
+def _near_top_of_label(labels: np.ndarray, merits: np.ndarray, count: int) -> np.ndarray:
+    """A cheap superset of each label's `count` best pairs, found by sorting positive merits as float32 bits."""
+    keys = labels.astype(np.int64) << 32 | (2**31 - 1 - merits.astype(np.float32).view(np.int32))
+    ordered = np.sort(keys)
+    last_kept = ordered[_ranks_within_runs(ordered >> 32) == count - 1]
+    limits = np.full(int(labels.max(initial=0)) + 1, 2**63 - 1)
+    limits[last_kept >> 32] = last_kept
+    return keys <= limits[labels]
+
+
+def trim(shortlists: Iterable[pa.Table], feature: Feature) -> pa.Table:
+    """Joins shortlists, and keeps no more candidates than there are places."""
+    table = pa.concat_tables([SHORTLIST.empty_table(), *shortlists])
+    places = ragged.to_numpy(table["place"])
+    order = [("place", "ascending"), ("merit", "descending"), ("ngram", "descending")]
+    for_labels = table.filter(places >= 0).sort_by(order)
+    for_labels = for_labels.filter(_ranks_within_runs(ragged.to_numpy(for_labels["place"])) < feature.options.per_label)
+    for_open = best(table if (places == OPEN).all() else table.filter(places == OPEN), open_places(feature))
+    return pa.concat_tables([table.filter(places == RESERVED), for_labels, for_open])
+
+
+class Selector:
+    """Makes shortlists of one feature's counts."""
+
+    def __init__(self, feature: Feature, options: RowOptions, totals: Totals) -> None:
+        self._feature, self._totals = feature, totals
+        self.scorer = Scorer(totals, options)
+
+    def shortlist(self, counts: Counts) -> pa.Table:
+        """Takes counts that are complete for each of their n-grams."""
+        feature, options = self._feature, self._feature.options
+        scores = self.scorer.score(feature.score, counts)
+        eligible = (counts.rows >= options.min_rows) & (counts.rows / self._totals.rows <= options.max_share)
+        if options.min_score is not None and feature.score != "conditional-gain":
+            eligible &= scores >= options.min_score
+        if feature.counted_lengths.start < options.ngrams[0]:
+            eligible &= ragged.to_numpy(pc.count_substring(counts.ngrams, " ")) + 1 >= options.ngrams[0]
+
+        shortlists = []
+        if options.reserved:
+            reserved = ragged.to_numpy(pc.is_in(counts.ngrams, pa.array(options.reserved, pa.large_binary())))
+            eligible &= ~reserved
+            shortlists.append(self._entries(counts, scores, np.flatnonzero(reserved), RESERVED, 0.0))
+        if options.per_label:
+            merits, ngram_of_pair = rounded(self.scorer.mi_terms(counts)), ragged.owners(counts.pair_offsets)
+            pairs = np.flatnonzero((merits > 0) & eligible[ngram_of_pair])
+            pairs = pairs[_near_top_of_label(counts.pair_labels[pairs], merits[pairs], options.per_label)]
+            places = counts.pair_labels[pairs]
+            shortlists.append(self._entries(counts, scores, ngram_of_pair[pairs], places, merits[pairs]))
+        chosen = best_indices(np.where(eligible, scores, -np.inf), counts.ngrams, open_places(feature))
+        chosen = np.sort(chosen[eligible[chosen]])
+        return trim([*shortlists, self._entries(counts, scores, chosen, OPEN, 0.0)], feature)
+
+    def _entries(
+        self,
+        counts: Counts,
+        scores: np.ndarray,
+        chosen: np.ndarray,
+        place: np.ndarray | int,
+        merit: np.ndarray | float,
+    ) -> pa.Table:
+        counts = counts.take(chosen)
+        label, precision, recall = np.full(len(counts), -1), np.zeros(len(counts)), np.zeros(len(counts))
+        paired = np.flatnonzero(np.diff(counts.pair_offsets))
+        if len(paired):
+            terms = self.scorer.mi_terms(counts).astype(np.float32)  # coarse, so that the last bit picks no label
+            highest = np.maximum.reduceat(terms, counts.pair_offsets[paired])
+            tops = np.flatnonzero((terms == np.repeat(highest, np.diff(counts.pair_offsets)[paired])) & (terms > 0))
+            ngram = np.searchsorted(counts.pair_offsets, tops, side="right") - 1
+            firsts = ragged.run_starts(ngram)
+            tops, ngram = tops[firsts], ngram[firsts]
+            label[ngram] = counts.pair_labels[tops]
+            precision[ngram] = counts.pair_weights[tops] / counts.labeled_weight[ngram]
+            recall[ngram] = counts.pair_weights[tops] / self._totals.label_weights[label[ngram]]
+        columns = [scores[chosen], counts.rows, label, precision, recall]
+        columns += [np.broadcast_to(value, len(counts)) for value in (place, merit)]
+        typed = [
+            column.astype(field.type.to_pandas_dtype())
+            for column, field in zip(columns, list(SHORTLIST)[1:], strict=True)
+        ]
+        return pa.table([counts.ngrams, *typed], schema=SHORTLIST)
+
+
+def least_cell_to_count(shortlist: pa.Table, feature: Feature, totals: Totals, bound: Bound) -> int:
+    """The least value of a sketch's cell whose n-grams could still take a place from those on the shortlist."""
+    options, places = feature.options, ragged.to_numpy(shortlist["place"])
+    scores = ragged.to_numpy(shortlist["score"])[places == OPEN]
+    # A candidate of the first stage needs no minimum score.
+    min_score = 0.0 if feature.score == "conditional-gain" else options.min_score or 0.0
+    floor = scores.min() if len(scores) == open_places(feature) else min_score
+    if options.per_label:
+        labels, merits = places[places >= 0], ragged.to_numpy(shortlist["merit"])[places >= 0]
+        least_merit = np.full(len(totals.labels), np.inf)
+        np.minimum.at(least_merit, labels, merits)
+        least_merit[np.bincount(labels, minlength=len(least_merit)) < options.per_label] = 0
+        # A merit is at most n(g,y)·log2(N / n(y)), which says how much of the label a rival must have.
+        surprise = np.log2(max(totals.labeled_weight, 1) / np.maximum(totals.label_weights, 1))
+        possible = (surprise > 0) & (totals.label_weights > 0)
+        least_weight = np.maximum(least_merit[possible] - 1e-9, 0) / surprise[possible]
+        floor = min(floor, (least_weight * (bound.per_label[possible] + bound.per_row)).min(initial=np.inf))
+    return bound.least_cell(floor)
+
+
+def entries(shortlist: pa.Table, feature: Feature) -> pa.Table:
+    """The final entries in id order: the reserved ones, then the top k with each label's own among them."""
+    options, places = feature.options, ragged.to_numpy(shortlist["place"])
+    table = shortlist.drop_columns(["place", "merit"]).combine_chunks()
+    guaranteed = table.filter(places >= 0)
+    guaranteed = guaranteed.take(pc.index_in(pc.unique(guaranteed["ngram"]), guaranteed["ngram"]))
+    others = table.filter((places == OPEN) & ~ragged.to_numpy(pc.is_in(table["ngram"], guaranteed["ngram"])))
+    ranked = in_order(pa.concat_tables([guaranteed, best(others, options.top_k - len(guaranteed))]))
+    if options.min_score is not None:
+        ranked = ranked.filter(pc.field("score") >= options.min_score)
+
+    names, counted = pa.array(options.reserved, pa.large_binary()), table.filter(places == RESERVED)
+    reserved = counted.take(pc.index_in(names, counted["ngram"]))
+    defaults = {"rows": 0, "label_id": -1, "precision": 0, "recall": 0}
+    filled = [reserved[name].fill_null(value) for name, value in defaults.items()]
+    return pa.concat_tables(
+        [pa.table([names, pa.nulls(len(names), pa.float64()), *filled], schema=table.schema), ranked]
+    )

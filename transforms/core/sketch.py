@@ -1,0 +1,159 @@
+"""Exact pruning: finds the few n-grams that could reach the top k, without counting the others.
+
+Every score has an upper bound that is a sum over the n-gram's rows. A sketch adds those up in cells chosen by hash, so
+a cell is at least the score of any n-gram in it. The n-grams of the highest cells are counted first. The k-th best of
+them is a floor that the final k-th best cannot fall below, and a second round counts the other cells that reach it.
+"""
+
+import dataclasses
+import itertools
+import math
+
+import numpy as np
+import pyarrow as pa
+
+from gramsift.transforms.core import ragged
+from gramsift.transforms.core.batches import TokenBatch
+from gramsift.transforms.core.jit import kernel, prefetch, u64
+from gramsift.transforms.core.options import Feature, RowOptions
+from gramsift.transforms.core.tokenizer import Tokens
+from gramsift.transforms.core.totals import Totals, weight_unit
+from gramsift.transforms.core.words import ODD_A, hash_strings
+
+FULL = 2**16 - 1  # a cell stops here, and then counts as reaching any floor
+_STEPS_PER_ROW = 8  # rounding each row's bound up to a step loosens the bound by about a sixteenth
+_STRETCH = 1 << 15  # tokens whose cells are worked out at a time; they stay in the cache
+_AHEAD = 24  # cells are prefetched this many n-grams before they are touched
+
+
+@kernel
+def _cells_of(hashes: np.ndarray, ids: np.ndarray, length: int, shift: int, cells: np.ndarray) -> None:
+    """The cell of the n-gram at each position, whether or not it fits in its run."""
+    for start in range(len(ids) - length + 1):
+        state = u64(0)
+        for word in range(length):
+            state = ((state >> u64(31)) ^ state ^ hashes[u64(ids[u64(start + word)])]) * ODD_A
+        cells[u64(start)] = state >> u64(shift)
+
+
+@kernel
+def _add(cells: np.ndarray, offsets: np.ndarray, length: int, steps: np.ndarray, sketch: np.ndarray) -> None:
+    for run in range(len(steps)):
+        step = steps[run]
+        for start in range(offsets[run], offsets[run + 1] - length + 1):
+            prefetch(sketch, cells[u64(start + _AHEAD)])
+            cell = cells[u64(start)]
+            sketch[cell] = min(sketch[cell] + step, FULL)
+
+
+@kernel
+def _select(
+    cells: np.ndarray,
+    offsets: np.ndarray,
+    length: int,
+    mask: np.ndarray,
+    tags: np.ndarray,
+    base: int,
+    chosen: np.ndarray,
+) -> int:
+    count = u64(0)
+    for run in range(len(tags)):
+        for start in range(offsets[run], offsets[run + 1] - length + 1):
+            prefetch(mask, cells[u64(start + _AHEAD)] >> 3)
+            cell = u64(cells[u64(start)])
+            chosen[count] = (base + start) << 32 | tags[run]
+            count += u64(mask[cell >> u64(3)]) >> (cell & u64(7)) & u64(1)
+    return count  # type: ignore[no-any-return]
+
+
+class Cells:
+    """Hashes the n-grams of a batch to the cells of a sketch."""
+
+    def __init__(self, tokens: Tokens) -> None:
+        self._tokens = tokens
+        self._hashes = hash_strings(tokens.words)
+        self._stretches = ragged.cut_points(tokens.run_offsets, _STRETCH)
+
+    def _of(self, first: int, last: int, length: int, cell_count: int) -> tuple[np.ndarray, np.ndarray]:
+        offsets = self._tokens.run_offsets[first : last + 1]
+        ids = self._tokens.ids[offsets[0] : offsets[-1]]
+        cells = np.zeros(len(ids) + _AHEAD, np.uint32)
+        _cells_of(self._hashes, ids, length, 65 - cell_count.bit_length(), cells)
+        return cells, offsets - offsets[0]
+
+    def add_to(self, sketch: np.ndarray, lengths: range, run_steps: np.ndarray) -> None:
+        for (first, last), length in itertools.product(self._stretches, lengths):
+            _add(*self._of(first, last, length, len(sketch)), length, run_steps[first:last], sketch)
+
+    def select(self, mask: np.ndarray, length: int, run_tags: np.ndarray) -> np.ndarray:
+        """[position: 32 bits | its run's tag] for each n-gram whose cell's bit is set in `mask`."""
+        chosen, count = np.empty(len(self._tokens.ids) + 1, np.int64), 0
+        for first, last in self._stretches:
+            cells, offsets = self._of(first, last, length, 8 * len(mask))
+            base = int(self._tokens.run_offsets[first])
+            count += _select(cells, offsets, length, mask, run_tags[first:last], base, chosen[count:])
+        return chosen[:count]
+
+
+EVERYTHING = np.array([255], np.uint8)  # a mask of eight cells
+
+
+def cells_of_entries(entries: tuple[str, ...], feature: Feature, cell_count: int) -> np.ndarray:
+    cells = np.zeros(len(entries), np.uint32)
+    for index, entry in enumerate(entries):
+        words = entry.split(" ") if feature.options.ngrams[1] > 1 else [entry]
+        ids = np.arange(len(words), dtype=np.int32)
+        _cells_of(hash_strings(pa.array(words)), ids, len(words), 65 - cell_count.bit_length(), cells[index:])
+    return cells
+
+
+def has_bound(feature: Feature, options: RowOptions) -> bool:
+    return not options.several_labels or feature.score in ("frequency", "rows", "mi")
+
+
+@dataclasses.dataclass(frozen=True)
+class Bound:
+    """What a row can add at most to the score of an n-gram in it, for each unit of its weight.
+
+    With p the share of the row's label:
+      mi, ami    log2(1/p), since n(g, y) <= n(g), and the expectation that ami takes off is not negative
+      info-gain  log2(1/p) + log2(e), since the rows without g add at most (N - n) log2(N / (N - n))
+      chi2       1/p
+    """
+
+    per_label: np.ndarray
+    per_row: float
+    step: float  # of the score, for each unit in a cell
+    weight_unit: int
+
+    @classmethod
+    def of(cls, feature: Feature, options: RowOptions, totals: Totals) -> "Bound":
+        unit = weight_unit(options)
+        if feature.score in ("frequency", "rows"):
+            step = totals.weight / totals.rows / unit / _STEPS_PER_ROW if options.weight else 1.0
+            return cls(np.zeros(len(totals.labels)), 1.0, step or 1.0, unit)
+        per_label = totals.labeled_weight / np.maximum(totals.label_weights, 1)
+        if feature.score != "chi2":
+            per_label = np.log2(per_label) + (math.log2(math.e) if feature.score.endswith("gain") else 0)
+        mean = float((per_label * totals.label_weights).sum()) / unit / totals.labeled_rows
+        return cls(per_label, 0.0, mean / _STEPS_PER_ROW or 1.0, unit)
+
+    def steps(self, batch: TokenBatch, totals: Totals) -> np.ndarray:
+        """Each row's bound in steps, rounded up."""
+        bounds = ragged.sum_lists(self.per_label[batch.labels.ids_among(totals.labels)], batch.labels.offsets)
+        steps = (bounds + self.per_row) * batch.weights / (self.weight_unit * self.step)
+        return np.minimum(np.ceil(steps), FULL).astype(np.int64)
+
+    def least_cell(self, score: float) -> int:
+        """The least value of a cell that holds an n-gram of this score, with a margin for rounding."""
+        return math.ceil(np.clip((score * (1 - 1e-7) - 1e-7) / self.step, 0, FULL))
+
+
+def add_sketches(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return first + np.minimum(second, FULL - first)
+
+
+def least_of_top_cells(histogram: np.ndarray, wanted: int) -> int:
+    """The highest value that at least `wanted` cells reach, or 0."""
+    reaching = np.cumsum(histogram[::-1])[::-1]
+    return max(int(np.count_nonzero(reaching >= wanted)) - 1, 0)
