@@ -104,16 +104,18 @@ def convert(name: str, values: pa.Array, kind: pa.DataType) -> tuple[pa.Array, d
     except ValueError:
         failed = find_failures(lambda some: _cast(some, kind), values)
     rest = values.take(pa.array([None if row in failed else row for row in range(len(values))], pa.int64()))
+    if kind in (STRING, pa.large_list(STRING)):
+        return _cast(rest, kind), dict.fromkeys(failed, f"column {name!r} {NOT_UTF8}")
     return _cast(rest, kind), {row: misfit(name, cell_text(values, row), kind) for row in failed}
 
 
 def misfit(name: str, shown: str, kind: pa.DataType) -> str:
-    if kind in (STRING, pa.large_list(STRING)):
-        return f"column {name!r} {NOT_UTF8}"
-    return (
-        f"column {name!r} holds {shown}, which is no {'number' if kind == pa.float64() else kind}. "
-        "--column-type sets the type of a label or a kept column"
-    )
+    inner = kind.value_type if is_list(kind) else kind
+    if types.is_integer(inner):
+        return f"column {name!r} holds {shown}, not a plain integer. For other values, pass --column-type"
+    if types.is_floating(inner):
+        return f"column {name!r} holds {shown}, not a number such as 1234.5"
+    return f"column {name!r} holds {shown}, not {'text' if inner == STRING else inner}"
 
 
 def cell_text(values: pa.Array, row: int) -> str:

@@ -1,20 +1,20 @@
 """Turns paths, folders and globs into a list of files."""
 
 import dataclasses
+import fnmatch
 import glob
 import os
 import re
 import stat
 import urllib.parse
 from collections.abc import Iterable, Iterator
-from typing import Any
 
+from gramsift.pipeline.io import stores
 from gramsift.transforms.core import files
-from gramsift.transforms.core.errors import InputError, require_extra
+from gramsift.transforms.core.errors import InputError
 
 # What Hadoop, Spark, Beam, macOS and Windows leave beside the data. `_key=value` is a partition.
-_NOT_DATA = re.compile(r"(^|/)(\.|_[^=/]*(/|$)|beam-temp-|Thumbs\.db$|desktop\.ini$)|(\.partial|_\$folder\$|/)$")
-_WILDCARD = re.compile(r"[*?\[]")
+_NOT_DATA = re.compile(r"^(\.|_[^=]*$|beam-temp-|Thumbs\.db$|desktop\.ini$)|(\.partial|_\$folder\$)$")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,7 +26,9 @@ class InputFile:
     def check_unchanged(self) -> None:
         try:
             now = _describe(self.path)
-        except OSError:
+        except Exception as error:
+            if not isinstance(error, FileNotFoundError) and getattr(error, "code", None) != 404:
+                raise
             now = None
         if now != self:
             raise InputError(f"{self.path} changed or went away while the job ran. Run it again once the input rests.")
@@ -64,7 +66,7 @@ def find_files(patterns: Iterable[str]) -> list[InputFile]:
 
 def _describe(path: str) -> InputFile:
     if not files.is_local(path):
-        return _from_beam(_file_system(path).metadata(path))
+        return _remote_file(*stores.status(path))
     status = os.stat(path)
     if not stat.S_ISREG(status.st_mode):
         raise InputError(
@@ -74,10 +76,10 @@ def _describe(path: str) -> InputFile:
 
 
 def _is_data(path: str, pattern: str) -> bool:
-    """Only what a wildcard or a listing found can be left out, never a name that the user spelled."""
-    spelled = _WILDCARD.split(pattern)[0].rpartition("/")[0]
-    names = [name for name in path.removeprefix(spelled).split("/") if name not in pattern.split("/")]
-    return not _NOT_DATA.search("/".join(names)) and not path.endswith("/")
+    """A name that would be left out is kept where the pattern spells it, as in `_raw/*.csv`."""
+    spelled = [part for part in pattern.split("/") if _NOT_DATA.search(part)]
+    odd = filter(_NOT_DATA.search, path.split("/"))
+    return not path.endswith("/") and all(any(fnmatch.fnmatchcase(name, part) for part in spelled) for name in odd)
 
 
 def _match_local(pattern: str) -> list[InputFile]:
@@ -99,25 +101,11 @@ def _walk(path: str) -> Iterator[str]:
 
 
 def _match_remote(pattern: str) -> list[InputFile]:
-    system = _file_system(pattern)
     for query in (pattern, files.join(pattern, "**")):
-        matches = [_from_beam(match) for match in system.match([query])[0].metadata_list]
-        if data := [file for file in matches if _is_data(file.path, query)]:
+        if data := [_remote_file(*found) for found in stores.match(query) if _is_data(found[0], query)]:
             return data
     return []
 
 
-def _file_system(path: str) -> Any:
-    from apache_beam.io.filesystems import FileSystems
-
-    if path.startswith("s3://"):
-        require_extra("boto3", "s3", "Reading from S3")
-    try:
-        return FileSystems.get_filesystem(path)
-    except ValueError as error:
-        raise InputError(str(error)) from None
-
-
-def _from_beam(metadata: Any) -> InputFile:
-    # A listing can give milliseconds where a request for one object gives seconds.
-    return InputFile(metadata.path, metadata.size_in_bytes, int(metadata.last_updated_in_seconds))
+def _remote_file(path: str, size: int, modified: float) -> InputFile:
+    return InputFile(path, size, int(modified))  # a listing can give milliseconds where one object's status does not

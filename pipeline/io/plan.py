@@ -1,6 +1,7 @@
 """Looks at the input before any worker starts: its files, their format, one schema, and the shards."""
 
 import dataclasses
+import math
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
@@ -16,6 +17,7 @@ from gramsift.transforms.core.errors import InputError, unknown_name
 
 __all__ = ["InputFile", "InputPlan", "Rejected", "Shard", "Wanted", "plan_input"]
 
+_SAMPLED_FILES = 8  # the others show only their first few rows, so that many files are planned quickly
 _REQUESTS = 16  # at a time to an object store, where the cost is waiting
 
 
@@ -36,16 +38,18 @@ def plan_input(options: InputOptions, wanted: Wanted, shard_bytes: int, workers:
     with ThreadPoolExecutor(1 if local else _REQUESTS) as pool:
         probes = list(pool.map(lambda file: format_of(file, options), listed))
         format = options.format or common_format(listed, [format for format, _ in probes], wanted)
+        spacing = math.ceil(len(listed) / _SAMPLED_FILES)
         sources = [
-            SOURCES[format](file, options, compression)
-            for file, (own_format, compression) in zip(listed, probes, strict=True)
+            SOURCES[format](file, options, compression, thorough=number % spacing == 0)
+            for number, (file, (own_format, compression)) in enumerate(zip(listed, probes, strict=True))
             if own_format or format == "folders"  # there, an empty file is an empty text
         ]
         found = zip(sources, pool.map(lambda source: _inspect(source, wanted), sources), strict=True)
         filled = [(source, names) for source, names in found if names is not None]
         if not filled:
             raise InputError(f"The input holds no rows: {', '.join(options.input)}")
-        schema = _schema(filled, wanted, options)
+        kinds = {name: _column_type(name, filled, wanted, options) for name in wanted.names}
+        schema = pa.schema({name: kind for name, kind in kinds.items() if kind is not None})
         groups = cut_evenly([source for source, _ in filled], shard_bytes, workers, pool)
     shards = [
         Shard(index, round(sum(piece.size for piece in pieces)), tuple(pieces), schema, wanted)
@@ -59,29 +63,36 @@ def _inspect(source: Source, wanted: Wanted) -> list[str] | None:
         return source.inspect(wanted)
 
 
-def _schema(inspected: list[tuple[Source, list[str]]], wanted: Wanted, options: InputOptions) -> pa.Schema:
-    fields = {}
-    for name in wanted.names:
-        kinds: dict[pa.DataType, str] = {}  # each with a file that has it
-        lacking = []
-        for source, names in inspected:
-            if name in source.types:
-                kinds.setdefault(columns.plain_type(source.types[name]), source.file.path)
-            elif name in (in_path := source.file.path_values()):
-                kinds.setdefault(columns.guess_type([in_path[name]]), source.file.path)
-            else:
-                lacking.append((source, [*names, *in_path]))
-        if lacking and name in wanted.required and not (kinds and lacking[0][0].schemaless):
-            source, names = lacking[0]
-            raise InputError(f"{source.file.path} has {unknown_name('column', name, names)}{source.missing_hint}")
-        if not kinds:
+def _column_type(
+    name: str, inspected: list[tuple[Source, list[str]]], wanted: Wanted, options: InputOptions
+) -> pa.DataType | None:
+    """The column's type in every batch, or None for an optional column that no file has."""
+    kinds: dict[pa.DataType, str] = {}  # each with a file that has it
+    for source, _ in inspected:
+        if name in source.types:
+            kinds.setdefault(columns.plain_type(source.types[name]), source.file.path)
+        elif name in (in_path := source.file.path_values()):
+            kinds.setdefault(columns.guess_type([in_path[name]]), source.file.path)
+    kind = columns.common_type(kinds)
+    if kind is None:
+        where = " and ".join(f"{kind} in {path}" for kind, path in kinds.items())
+        raise InputError(f"Column {name!r} holds {where}. No one type holds them all.")
+    alias = options.declared_types.get(name)
+    declared = columns.plain_type(pa.type_for_alias(alias)) if alias else None
+    if declared and kind in (pa.null(), pa.large_list(pa.null())):
+        kind = pa.large_list(declared) if columns.is_list(kind) else declared
+    known = bool(kinds or declared)
+
+    stored = next((source.stored_as[name] for source, _ in inspected if name in source.stored_as), name)
+    for source, names in inspected:
+        if name not in source.types and name in source.file.path_values():
             continue
-        kind = columns.common_type(kinds)
-        if kind is None:
-            where = " and ".join(f"{kind} in {path}" for kind, path in kinds.items())
-            raise InputError(f"Column {name!r} holds {where}. No one type holds them all.")
-        if name in options.declared_types:
-            declared = columns.plain_type(pa.type_for_alias(options.declared_types[name]))
-            kind = pa.large_list(declared) if columns.is_list(kind) else declared
-        fields[name] = columns.type_for_role(name, kind, wanted)
-    return pa.schema(fields)
+        related = source.stored_as or not names or declared  # a file with other fields and none of ours is a stray
+        if known and related and source.expect(name, stored, kind):
+            kind = pa.large_list(kind) if source.only_lists and not columns.is_list(kind) else kind
+        elif name not in source.types and name in wanted.required:
+            missing = unknown_name("column", name, [*names, *source.file.path_values()])
+            raise InputError(f"{source.file.path} has {missing}{source.missing_hint}")
+    if declared:
+        kind = pa.large_list(declared) if columns.is_list(kind) else declared
+    return columns.type_for_role(name, kind, wanted) if known else None

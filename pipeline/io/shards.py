@@ -82,15 +82,15 @@ class Shard:
 
     def _read(self, piece: Piece) -> Iterator[_Converted]:
         file = piece.source.file
-        file.check_unchanged()
-        try:
-            with streams.blaming(file.path):
+        with streams.blaming(file.path):
+            file.check_unchanged()
+            try:
                 for rows in piece.source.read(piece.start, piece.stop):
                     yield self._convert(piece.source, rows)
-        except InputError:
-            file.check_unchanged()  # if so, that is the cause
-            raise
-        file.check_unchanged()
+            except Exception:
+                file.check_unchanged()  # if it changed, that is the cause
+                raise
+            file.check_unchanged()
 
     def _convert(self, source: Source, rows: Rows) -> _Converted:
         arrays, faults = [], dict[int, str]()
@@ -112,11 +112,14 @@ class Shard:
         faults = dict(self.wanted.check(batch)) if self.wanted.check and batch.num_rows else {}
         for start, part in zip(starts, group, strict=False):
             faults |= {start + row: reason for row, reason in part.faults.items()}
-        rejected = []
-        for row in sorted(faults):
+        # Each with the number of the row that it precedes or is. The sort is stable, so they keep the input's order.
+        found = [
+            (start + row, bad) for start, part in zip(starts, group, strict=False) for row, bad in part.rows.rejected
+        ]
+        for row, reason in faults.items():
             owner = bisect.bisect_right(starts, row) - 1
-            rejected.append(group[owner].reject(row - starts[owner], faults[row]))
-        rejected += [bad for part in group for bad in part.rows.rejected]
+            found.append((row, group[owner].reject(row - starts[owner], reason)))
+        rejected = [bad for _, bad in sorted(found, key=lambda pair: pair[0])]
         return batch.take(np.delete(np.arange(batch.num_rows), list(faults))) if faults else batch, rejected
 
 

@@ -11,6 +11,7 @@ from gramsift.pipeline.io.listing import InputFile
 from gramsift.pipeline.io.options import InputOptions
 
 BATCH_BYTES = 4 * 2**20  # large enough to hide Python's overhead, small enough for many workers in little memory
+TEXT_SHRINKS = 3  # by about this much when compressed
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Rows:
     count: int
     columns: dict[str, pa.Array]
     place: Callable[[int], str]
-    rejected: Sequence[Rejected] = ()
+    rejected: Sequence[tuple[int, Rejected]] = ()  # each with how many of the rows come before it
 
 
 @dataclasses.dataclass
@@ -60,11 +61,11 @@ class Source(abc.ABC):
     file: InputFile
     options: InputOptions
     compression: str | None
+    thorough: bool = True  # whether to sample more than a few rows for the columns' types
     stored_as: dict[str, str] = dataclasses.field(default_factory=dict)  # wanted name -> the file's name for it
     types: dict[str, pa.DataType] = dataclasses.field(default_factory=dict)  # by wanted name
 
-    # Whether each row names its own fields, so that a file may lack one that another file has.
-    schemaless: ClassVar[bool] = False
+    only_lists: ClassVar[bool] = False
     missing_hint: ClassVar[str] = ""  # ends the message for a column that is not there
 
     @abc.abstractmethod
@@ -78,11 +79,15 @@ class Source(abc.ABC):
     @property
     def size(self) -> int:
         """About how many bytes the wanted columns hold, once decoded."""
-        return self.file.size * (3 if self.compression else 1)  # what text usually shrinks by
+        return self.file.size * (TEXT_SHRINKS if self.compression else 1)
 
     def cut(self, shares: list[float]) -> list[tuple[int, float]]:
         """Places near these ascending shares of the file where reading can start, each with its true share."""
         return []
+
+    def expect(self, name: str, stored: str, kind: pa.DataType) -> bool:
+        """Hears of a column that other files, or the user, know of. True if rows of this file may have it."""
+        return False
 
     def too_long(self) -> str:
         return f"a row is larger than {self.options.max_row_bytes:,} bytes. If that is right, raise --max-row-bytes."

@@ -2,12 +2,12 @@
 
 import codecs
 import contextlib
-import io
 import os
 from collections.abc import Iterator
 
 import pyarrow as pa
 
+from gramsift.pipeline.io import stores
 from gramsift.pipeline.io.formats import framing
 from gramsift.transforms.core import files
 from gramsift.transforms.core.errors import InputError
@@ -25,9 +25,7 @@ def open_stored(path: str) -> pa.NativeFile:
     """The stored bytes, seekable."""
     if files.is_local(path):
         return pa.OSFile(os.fsencode(path))
-    stream = files.open_file(path)
-    # Beam's buffer would fetch 16 MB for each small read.
-    return pa.PythonFile(io.BufferedReader(stream.detach()) if isinstance(stream, io.BufferedReader) else stream, "r")
+    return pa.PythonFile(stores.open_object(path), "r")
 
 
 def read_range(path: str, start: int, size: int) -> bytes:
@@ -66,9 +64,10 @@ def blaming(path: str) -> Iterator[None]:
         yield
     except UnicodeError as error:
         raise InputError(f"{path} cannot be decoded: {error}. Name its encoding with --encoding.") from None
-    except MemoryError:
-        raise
-    except (OSError, pa.ArrowException) as error:
+    except Exception as error:
+        unreadable = isinstance(error, OSError | pa.ArrowException) or stores.is_refusal(error)
+        if not unreadable or isinstance(error, MemoryError):
+            raise
         raise InputError(f"Cannot read {path}: {printable(str(error).strip())}") from None
 
 

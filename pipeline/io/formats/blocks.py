@@ -14,8 +14,12 @@ from gramsift.pipeline.io.source import BATCH_BYTES, Rejected, Rows, Source
 from gramsift.transforms.core.errors import InputError
 
 HEAD_BYTES = 2**16  # the sample that tells how a file is laid out
+_GLANCE_BYTES = 2**11
 # A shard that starts later names offsets and not lines: to count the lines before it, it would read them all.
 _LINES_COUNTED_WITHIN = 2**30
+
+
+LATE_FIELD = " If it first occurs further down, declare it with --column-type."
 
 
 class Scan(NamedTuple):
@@ -43,10 +47,10 @@ class Block:
 
     def rows(self, kept: np.ndarray, columns: dict[str, pa.Array], faults: Mapping[int, str]) -> Rows:
         """`columns` holds the rows numbered in `kept`, and `faults` says what is wrong with others."""
-        rejected = [
-            Rejected(self.path, self.place(row), reason, streams.printable(self.raw[row].as_py().rstrip(b"\r\n")))
-            for row, reason in sorted(faults.items())
-        ]
+        rejected = []
+        for row, reason in sorted(faults.items()):
+            shown = streams.printable(self.raw[row].as_py().rstrip(b"\r\n"))
+            rejected.append((int(np.searchsorted(kept, row)), Rejected(self.path, self.place(row), reason, shown)))
         return Rows(len(kept), columns, lambda row: self.place(kept[row]), rejected)
 
 
@@ -69,6 +73,7 @@ class BlockSource(Source):
     first_row: int = 0  # its offset, past a byte-order mark or a header
     newline: bytes = b"\n"
 
+    block_bytes: ClassVar[int] = BATCH_BYTES
     textual: ClassVar[bool] = True
     overhead: ClassVar[int] = 2  # a row's bytes that do not count towards its limit
 
@@ -113,22 +118,24 @@ class BlockSource(Source):
                 return block.offset + int(block.edges[np.searchsorted(block.edges, position - block.offset)])
         return self.file.size
 
-    def blocks(self, start: int, stop: int | None, block_bytes: int = BATCH_BYTES) -> Iterator[Block]:
+    def blocks(self, start: int, stop: int | None, block_bytes: int | None = None) -> Iterator[Block]:
         offset = start = max(start, self.first_row)
         lines_before = functools.cache(lambda: self._count_lines(start))
         lines, rest, last = 0, b"", False
         longest = self.options.max_row_bytes + self.overhead
         with streams.open_decoded(self.file.path, self.compression, self.encoding, start) as stream:
             while not last:
-                size = max(block_bytes, len(rest))  # doubles, so that a long row is not scanned over and over
+                size = max(
+                    block_bytes or self.block_bytes, len(rest)
+                )  # doubles, so that a long row is not scanned over and over
                 more = stream.read(size if stop is None else min(size, stop - offset - len(rest)))
                 data, last = rest + more, len(more) < size
                 ends, marks, damage = self.scan(data, last)
                 edges = np.append(0, ends)
                 place_of = self._placer(data, offset, lines, lines_before if start < _LINES_COUNTED_WITHIN else None)
-                if len(long := np.flatnonzero(np.diff(edges, append=len(data)) > longest)):
-                    if not damage or long[0] < len(ends):
-                        edges, marks, damage = edges[: long[0] + 1], marks[: long[0]], self.too_long()
+                long = np.flatnonzero(np.diff(edges, append=len(data)) > longest)
+                if len(long) and not (damage and long[0] == len(ends)):
+                    edges, marks, damage = edges[: long[0] + 1], marks[: long[0]], self.too_long()
                 used = int(edges[-1])
                 if used:
                     yield Block(self.file.path, data, offset, edges, marks, place_of)
@@ -155,7 +162,7 @@ class BlockSource(Source):
 
     def samples(self) -> Iterator[Block]:
         """The first rows, for a format with no schema: a few, and then more for as long as the caller asks."""
-        for block in self.blocks(0, None, HEAD_BYTES):
+        for block in self.blocks(0, None, HEAD_BYTES if self.thorough else _GLANCE_BYTES):
             yield block
-            if block.offset > BATCH_BYTES:
+            if block.offset > BATCH_BYTES or (self.types and not self.thorough):
                 return

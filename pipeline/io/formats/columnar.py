@@ -1,6 +1,7 @@
 """Parquet and Arrow IPC: files that have a schema, and groups of rows that can be read apart."""
 
 import dataclasses
+import functools
 import itertools
 import os
 from collections.abc import Iterable, Iterator
@@ -12,12 +13,17 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gramsift.pipeline.io import columns, streams
-from gramsift.pipeline.io.source import BATCH_BYTES, Rows, Source, Wanted
+from gramsift.pipeline.io.source import BATCH_BYTES, TEXT_SHRINKS, Rows, Source, Wanted
 from gramsift.transforms.core import files
 from gramsift.transforms.core.errors import InputError
 
 _FIRST_ROWS = 16  # read first, to learn how large a row is
 _MOST_ROWS = 2**17
+
+
+def _rows_in_a_batch(rows: int, size: int) -> int:
+    """Half as much again as a batch's usual size, so that a row group a little over it stays whole."""
+    return max(1, min(_MOST_ROWS, BATCH_BYTES * 3 // 2 * rows // max(1, size)))
 
 
 def _dotted(fields: Iterable[pa.Field], above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], pa.DataType]]:
@@ -61,19 +67,26 @@ class _ColumnarSource(Source):
         nearest = {int(np.abs(edges - share).argmin()) for share in shares}
         return [(group, float(edges[group])) for group in sorted(nearest - {0, len(self.group_sizes)})]
 
-    def _rows(self, batch: pa.RecordBatch, first: int) -> Iterator[Rows]:
-        """The wanted columns of `batch`, whose first row is row `first` of the file, in runs of bounded size."""
+    def _pick(self, batch: pa.RecordBatch) -> tuple[dict[str, pa.Array], np.ndarray]:
+        """The wanted columns, and each row's bytes."""
         arrays = {
             name: pc.struct_field(batch[top], nested) if nested else batch[top]
             for name, (top, *nested) in self.paths.items()
         }
-        sizes = sum(map(_decoded_bytes, arrays.values()), np.zeros(batch.num_rows, np.int64))
+        return arrays, sum(map(_decoded_bytes, arrays.values()), np.zeros(batch.num_rows, np.int64))
+
+    def _runs(self, arrays: dict[str, pa.Array], sizes: np.ndarray, first: int, within: str = "") -> Iterator[Rows]:
+        """The rows in runs of bounded size. `first` rows come before them."""
+
+        def place(before: int, row: int) -> str:
+            return f"{within}row {before + row + 1}"
+
         if len(long := np.flatnonzero(sizes > self.options.max_row_bytes)):
-            raise InputError(f"{self.file.path}, row {first + long[0] + 1}: {self.too_long()}")
+            raise InputError(f"{self.file.path}, {place(first, long[0])}: {self.too_long()}")
         runs = np.cumsum(sizes + 8) // (2 * BATCH_BYTES)
         for start, stop in itertools.pairwise([*np.flatnonzero(np.diff(runs, prepend=-1)).tolist(), len(runs)]):
             run = {name: array[start:stop] for name, array in arrays.items()}
-            yield Rows(stop - start, run, lambda row, before=first + start: f"row {before + row + 1}")  # type: ignore[misc]
+            yield Rows(stop - start, run, functools.partial(place, first + start))
 
 
 class ParquetSource(_ColumnarSource):
@@ -101,13 +114,16 @@ class ParquetSource(_ColumnarSource):
             # With a buffer, Arrow streams a row group's pages and does not load it whole.
             file = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True)
             first = sum(file.metadata.row_group(group).num_rows for group in range(start))
-            groups = range(start, file.num_row_groups if stop is None else stop)
             stored = list(dict.fromkeys(self.stored_as.values()))
-            for batch in file.iter_batches(_FIRST_ROWS, groups, stored, use_threads=False):
-                yield from self._rows(batch, first)
-                first += batch.num_rows
-                fitting = BATCH_BYTES * batch.num_rows // max(1, batch.nbytes)
-                file.reader.set_batch_size(max(1, min(fitting, 16 * batch.num_rows, _MOST_ROWS)))
+            step = _FIRST_ROWS
+            for group in range(start, file.num_row_groups if stop is None else stop):
+                step = min(step, _rows_in_a_batch(file.metadata.row_group(group).num_rows, self.group_sizes[group]))
+                for batch in file.iter_batches(step, [group], stored, use_threads=False):
+                    arrays, sizes = self._pick(batch)
+                    yield from self._runs(arrays, sizes, first)
+                    first += batch.num_rows
+                    step = min(16 * step, _rows_in_a_batch(batch.num_rows, int(sizes.sum())))
+                    file.reader.set_batch_size(step)
 
 
 @dataclasses.dataclass
@@ -121,7 +137,7 @@ class ArrowSource(_ColumnarSource):
         with streams.open_decoded(self.file.path, self.compression) as stream:
             reader = pa.ipc.open_file(stream) if self.indexed else pa.ipc.open_stream(stream)
             count = reader.num_record_batches if self.indexed else 1
-            self.group_sizes = [super(_ColumnarSource, self).size // max(1, count)] * count
+            self.group_sizes = [self.file.size * (TEXT_SHRINKS if self.compression else 1) // max(1, count)] * count
             return self._match(reader.schema, wanted) if count else None
 
     def read(self, start: int, stop: int | None) -> Iterator[Rows]:
@@ -136,5 +152,4 @@ class ArrowSource(_ColumnarSource):
             for number, batch in enumerate(batches, start + 1):
                 for top in {path[0] for path in self.paths.values()}:
                     batch[top].validate(full=True)  # IPC buffers are used as they are, offsets and all
-                for rows in self._rows(batch, 0):
-                    yield dataclasses.replace(rows, place=lambda row, n=number, of=rows.place: f"batch {n}, {of(row)}")  # type: ignore[misc]
+                yield from self._runs(*self._pick(batch), 0, f"batch {number}, ")

@@ -4,7 +4,7 @@ import csv
 import dataclasses
 import itertools
 from collections.abc import Iterator
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +27,9 @@ class _Header(NamedTuple):
     delimiter: str
     end: int
 
+    def rank(self) -> tuple[int, int, int]:
+        return self.matches, -self.end if self.matches else 0, len(self.names)
+
 
 @dataclasses.dataclass
 class CsvSource(BlockSource):
@@ -47,7 +50,9 @@ class CsvSource(BlockSource):
         if self.options.delimiter and self.options.delimiter == self.quote:
             raise InputError("--delimiter and --quote must differ.")
         headers = [self._header(head, delimiter, wanted) for delimiter in self.options.delimiter or self.delimiters]
-        _, names, self.delimiter, end = max(headers, key=lambda header: (header.matches, len(header.names)))
+        _, names, self.delimiter, end = max(headers, key=_Header.rank)
+        if not names:
+            return None
         self.first_row += end
         self.width, self.label = len(names), wanted.label
         self.stored_as = columns.match_names(wanted.names, names, self.file.path)
@@ -68,21 +73,23 @@ class CsvSource(BlockSource):
         """The header, if `delimiter` is right: of the first rows, the one that names the most wanted columns."""
         ends, marks = scan_rows(head, delimiter, self.quote, last=True)
         filled = np.flatnonzero(marks & FILLED)[:_TITLE_ROWS].tolist()
-        if self.options.columns:
-            fitting = int(np.count_nonzero(marks[filled] >> CELLS_SHIFT == len(self.options.columns)))
-            return _Header(fitting, list(self.options.columns), delimiter, 0)
-        sought = set(map(columns.plain_name, wanted.names))
+        given = list(self.options.columns)
+        sought = set(map(columns.plain_name, given or wanted.names))
         best, widest = _Header(0, [], delimiter, 0), 0
         for row in filled:
             line = head[ends[row - 1] if row else 0 : ends[row]].decode(errors="replace")
-            quoting = csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE
+            quoting: Any = csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE
             names = next(csv.reader([line], delimiter=delimiter, quotechar=self.quote, quoting=quoting))
+            if given:
+                fitting = int(np.count_nonzero(marks[filled] >> CELLS_SHIFT == len(given)))
+                repeated = list(map(columns.plain_name, names)) == list(map(columns.plain_name, given))
+                return _Header(fitting, given, delimiter, int(ends[row]) if repeated else 0)
             matches = len(sought & set(map(columns.plain_name, names)))
             width = sum(map(bool, names))
             # One name can also be a cell of the data, so alone it counts only below rows that are narrower.
-            if (matches > max(1, best.matches)) or (width > widest and matches >= best.matches):
+            if matches > max(1, best.matches) or (width > widest and not best.matches):
                 best = _Header(matches, names, delimiter, int(ends[row]))
-            if best.matches == len(sought) and width > 1:
+            if best.matches == len(sought):
                 break
             widest = max(widest, width)
         return best

@@ -29,7 +29,11 @@ SOURCES: dict[str, type[Source]] = {
 _EXTENSION = re.compile(r"\.(\w+?)(-\d+-of-\d+)?(\.(gz|gzip|bz2|zst|zstd))?$")
 _BY_EXTENSION = {
     **{name: name for name in ("parquet", "arrow", "tfrecord", "csv", "tsv", "jsonl")},
-    **{"feather": "arrow", "tfrecords": "tfrecord", "tab": "tsv", "json": "jsonl", "ndjson": "jsonl"},
+    "feather": "arrow",
+    "tfrecords": "tfrecord",
+    "tab": "tsv",
+    "json": "jsonl",
+    "ndjson": "jsonl",
 }
 _BY_START = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow", b"__label__": "fasttext"}
 _BY_START[b'{"'] = "jsonl"

@@ -47,7 +47,7 @@ def _is_sealed(data: np.ndarray, start: int, stop: int) -> bool:
 
 
 @kernel
-def _walk(data: np.ndarray, longest: int, verify: bool, ends: np.ndarray, damaged: np.ndarray) -> tuple[int, int]:
+def _walk(data: np.ndarray, longest: int, ends: np.ndarray, damaged: np.ndarray) -> tuple[int, int]:
     count = start = 0
     while start + HEADER <= len(data):
         if not _is_sealed(data, start, start + 8):
@@ -57,7 +57,7 @@ def _walk(data: np.ndarray, longest: int, verify: bool, ends: np.ndarray, damage
         end = start + OVERHEAD + np.int64(load_u64(data, start))
         if end > len(data):
             break
-        damaged[count] = verify and not _is_sealed(data, start + HEADER, end - FOOTER)
+        damaged[count] = not _is_sealed(data, start + HEADER, end - FOOTER)
         ends[count] = start = end
         count += 1
     return count, WHOLE
@@ -91,13 +91,13 @@ def _seal(data: np.ndarray, lengths: np.ndarray) -> None:
 
 def starts_with_record(data: bytes) -> bool:
     # The last bytes of any real length are zero, which spares other formats the kernel's start-up.
-    return len(data) >= HEADER and data[5:8] == bytes(3) and walk(data[:HEADER], 2**40, verify=False)[2] == WHOLE
+    return len(data) >= HEADER and data[5:8] == bytes(3) and walk(data[:HEADER], 2**40)[2] == WHOLE
 
 
-def walk(data: bytes, longest: int, verify: bool) -> tuple[np.ndarray, np.ndarray, int]:
+def walk(data: bytes, longest: int) -> tuple[np.ndarray, np.ndarray, int]:
     """The end of each whole record, whether its payload fails its checksum, and why the walk ended."""
     ends, damaged = np.empty(len(data) // OVERHEAD, np.int64), np.empty(len(data) // OVERHEAD, np.uint8)
-    count, outcome = _walk(np.frombuffer(data, np.uint8), longest, verify, ends, damaged)
+    count, outcome = _walk(np.frombuffer(data, np.uint8), longest, ends, damaged)
     return ends[:count], damaged[:count], outcome
 
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from gramsift.pipeline.io import columns, streams
-from gramsift.pipeline.io.formats.blocks import Block, BlockSource, joined
+from gramsift.pipeline.io.formats.blocks import LATE_FIELD, Block, BlockSource, joined
 from gramsift.pipeline.io.source import Rows, Wanted
 from gramsift.transforms.core.errors import InputError
 
@@ -83,15 +83,16 @@ def _pick(struct: pa.StructArray, name: str) -> pa.Array:
 
 
 class JsonSource(BlockSource):
-    schemaless = True
+    missing_hint = LATE_FIELD
 
     def inspect(self, wanted: Wanted) -> list[str] | None:
         if self.read_head().lstrip().startswith(b"["):
             raise InputError(f"{self.file.path} holds a JSON array, not one object a line. jq -c '.[]' converts it.")
         seen: dict[str, dict[pa.DataType, None]] = {}  # each field's types, in order of appearance
-        first_fault = None
+        first_fault, empty = None, True
         for block in self.samples():
             for row in self._filled(block).tolist():
+                empty = False
                 try:
                     for name, value in _fields(block.raw[row].as_py()).items():
                         if (kind := _type_of(value)) is not None:
@@ -104,18 +105,27 @@ class JsonSource(BlockSource):
             }
             if all(self.types.get(name, pa.null()) != pa.null() for name in wanted.names):
                 break
-        if first_fault and not seen:
+        if first_fault and not self.types:
             raise InputError(first_fault)
-        return list(seen) or None
+        return None if empty else list(seen)
 
     def _reading_type(self, name: str, kinds: list[pa.DataType], wanted: Wanted) -> pa.DataType:
         known = [kind.value_type if columns.is_list(kind) else kind for kind in kinds]
         inner = columns.common_type(known)
-        if name in self.options.declared_types or name in wanted.text or inner is None:
-            inner = columns.STRING  # holds any scalar; the job's own type comes later
-        if name == wanted.weight and inner == pa.int64():
+        declared = self.options.declared_types.get(name, "")
+        if declared == "string" or name in wanted.text or inner is None:
+            inner = columns.STRING  # holds any scalar
+        if inner == pa.int64() and (name == wanted.weight or declared.startswith("float")):
             inner = pa.float64()
         return pa.large_list(inner) if any(map(columns.is_list, kinds)) else inner
+
+    def expect(self, name: str, stored: str, kind: pa.DataType) -> bool:
+        inner = kind.value_type if columns.is_list(kind) else kind
+        # A field that was only ever null in the samples may hold any scalar later.
+        inner = {pa.null(): columns.STRING, pa.float32(): pa.float64()}.get(inner, inner)
+        self.types[name] = pa.large_list(inner) if columns.is_list(kind) else inner
+        self.stored_as.setdefault(name, stored)
+        return True
 
     @staticmethod
     def _filled(block: Block) -> np.ndarray:
@@ -123,9 +133,7 @@ class JsonSource(BlockSource):
         return np.flatnonzero(~blank.to_numpy(zero_copy_only=False))
 
     def read(self, start: int, stop: int | None) -> Iterator[Rows]:
-        # A field that was only ever null in the sample may hold any scalar later.
-        unknown = {pa.null(): columns.STRING, pa.large_list(pa.null()): pa.large_list(columns.STRING)}
-        types = {self.stored_as[name]: unknown.get(kind, kind) for name, kind in self.types.items()}
+        types = {self.stored_as[name]: kind for name, kind in self.types.items()}
         for block in self.blocks(start, stop):
             kept, faults = self._filled(block), dict[int, str]()
             try:

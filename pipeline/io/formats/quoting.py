@@ -31,7 +31,7 @@ def _scan(
             if byte == quote:
                 quoted = at < size and data[u64(at)] == quote  # a doubled quote is one quote of the text
                 at += quoted
-            elif byte == _LF or byte == _CR:
+            elif byte in (_LF, _CR):
                 mark |= SEVERAL_LINES
         while at < size and data[u64(at)] == _SPACE and delimiter != _SPACE:
             at += 1

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from gramsift.pipeline.io import columns, streams
 from gramsift.pipeline.io.formats import framing
-from gramsift.pipeline.io.formats.blocks import Block, BlockSource, Scan, slices
+from gramsift.pipeline.io.formats.blocks import LATE_FIELD, Block, BlockSource, Scan, slices
 from gramsift.pipeline.io.source import Rows, Wanted, find_failures
 from gramsift.transforms.core.errors import require_extra
 
@@ -39,10 +39,11 @@ def payloads_of(block: Block, rows: np.ndarray) -> pa.Array:
 
 
 class TfRecordSource(BlockSource):
-    schemaless = True
+    only_lists = True
+    missing_hint = LATE_FIELD
+    block_bytes = 2**20  # the decoder is a fifth faster while its messages fit the cache
     textual = False
     overhead = framing.OVERHEAD
-    verify = True
 
     def inspect(self, wanted: Wanted) -> list[str] | None:
         seen: dict[str, pa.DataType] = {}
@@ -58,6 +59,14 @@ class TfRecordSource(BlockSource):
                 break
         return None if empty else list(seen)
 
+    def expect(self, name: str, stored: str, kind: pa.DataType) -> bool:
+        if self.types.get(name, pa.null()) == pa.null():
+            inner = kind.value_type if columns.is_list(kind) else kind
+            inner = pa.float32() if pa.types.is_floating(inner) else inner
+            self.types[name] = pa.large_list(inner if inner in _KINDS else columns.BINARY)
+            self.stored_as.setdefault(name, stored)
+        return True
+
     def _fields(self, payloads: pa.Array) -> list[pa.Field]:
         """The features of those records that can be decoded, in order of appearance where their kinds conflict."""
         try:
@@ -67,7 +76,7 @@ class TfRecordSource(BlockSource):
             return self._fields(payloads[:half]) + self._fields(payloads[half:]) if half else []
 
     def scan(self, data: bytes, last: bool) -> Scan:
-        ends, damaged, outcome = framing.walk(data, self.options.max_row_bytes, self.verify)
+        ends, damaged, outcome = framing.walk(data, self.options.max_row_bytes)
         damage = None
         if outcome == framing.BAD_LENGTH:
             damage = "a record's length does not match its checksum: the file is damaged, or is not a TFRecord file."
@@ -84,7 +93,7 @@ class TfRecordSource(BlockSource):
         return None if end is None else start + end
 
     def read(self, start: int, stop: int | None) -> Iterator[Rows]:
-        types = {self.stored_as[name]: kind for name, kind in self.types.items() if kind != pa.null()}
+        types = {self.stored_as[name]: kind for name, kind in self.types.items()}
         for block in self.blocks(start, stop):
             faults = dict.fromkeys(np.flatnonzero(block.marks).tolist(), BAD_CHECKSUM)
             kept = np.flatnonzero(block.marks == 0)
@@ -97,5 +106,5 @@ class TfRecordSource(BlockSource):
                     faults[int(kept[row])] = f"not a tf.Example like the first ones ({streams.printable(cause)})"
                 kept = np.delete(kept, list(failed))
                 batch = decode(payloads_of(block, kept), types)
-            found = {name: batch[stored] for name, stored in self.stored_as.items() if stored in types}
+            found = {name: batch[stored] for name, stored in self.stored_as.items()}
             yield block.rows(kept, found, faults)
