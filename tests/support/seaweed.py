@@ -45,7 +45,7 @@ def s3_server(folder):
         "NO_PROXY": "127.0.0.1",
         "no_proxy": "127.0.0.1",
     }
-    config = botocore.config.Config(retries={"max_attempts": 0}, proxies={})
+    config = botocore.config.Config(retries={"mode": "standard", "max_attempts": 3}, proxies={})
     client = boto3.Session(KEY, SECRET, region_name="us-east-1").client(
         "s3", endpoint_url=environment["AWS_ENDPOINT_URL"], config=config
     )

@@ -14,7 +14,7 @@ from gramsift.pipeline.io.source import BATCH_BYTES, Rejected, Rows, Source
 from gramsift.transforms.core.errors import InputError
 
 HEAD_BYTES = 2**16  # the sample that tells how a file is laid out
-_GLANCE_BYTES = 2**11
+_GLANCE_BYTES = 2**9
 # A shard that starts later names offsets and not lines: to count the lines before it, it would read them all.
 _LINES_COUNTED_WITHIN = 2**30
 

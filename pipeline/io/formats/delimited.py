@@ -49,7 +49,10 @@ class CsvSource(BlockSource):
         self.quote = None if self.options.quote == "none" else self.options.quote or '"'
         if self.options.delimiter and self.options.delimiter == self.quote:
             raise InputError("--delimiter and --quote must differ.")
-        headers = [self._header(head, delimiter, wanted) for delimiter in self.options.delimiter or self.delimiters]
+        present = [
+            delimiter for delimiter in self.delimiters if delimiter.encode() in head or delimiter == self.delimiters[0]
+        ]
+        headers = [self._header(head, delimiter, wanted) for delimiter in self.options.delimiter or present]
         _, names, self.delimiter, end = max(headers, key=_Header.rank)
         if not names:
             return None
