@@ -20,7 +20,6 @@ setup(
     package_data={"": ["py.typed", "*.yaml", "*.jinja", "*.css", "*.js"]},
     install_requires=[
         "apache-beam>=2.78,<3",
-        "filelock>=3.12",
         "jinja2>=3.1",
         "numba>=0.61",
         "numpy>=2.0",
@@ -36,6 +35,7 @@ setup(
             "tensorflow-transform>=1.21,<1.22",
             "tfx-bsl>=1.21,<1.22",
         ],
+        "s3": ["apache-beam[aws]"],
         "torch": ["torch>=2.6"],
         "test": ["build", "mypy", "psutil", "pytest", "pytest-xdist", "ruff", "scikit-learn", "types-PyYAML"],
         "bench": ["duckdb", "polars", "psutil"],

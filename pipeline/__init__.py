@@ -1,1 +1,22 @@
-"""The job: settings, the graph, the command line and the report."""
+"""The job: settings, the graph, the command line and the report.
+
+ReadRows                       a Beam source of Arrow batches from any input that the command line reads
+gramsift.pipeline.cli.main     the command line, given its arguments; returns the exit status
+gramsift.pipeline.loaders      an output folder as tf.data, a DataLoader or a matrix
+"""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gramsift.pipeline.read import ReadRows
+
+__all__ = ["ReadRows"]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that neither `gramsift --help` nor a loader waits for Beam.
+    if name == "ReadRows":
+        from gramsift.pipeline.read import ReadRows
+
+        return ReadRows
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import dataclasses
 import os
+import shutil
 import traceback
 from collections.abc import Iterator
 
@@ -21,8 +22,13 @@ class Monitor:
             return
         with contextlib.suppress(FileNotFoundError), open(os.path.join(self.folder, "stop"), encoding="utf-8") as file:
             raise find_in_text(file.read()) or JobError("The job was stopped.")
-        with open(os.path.join(self.folder, "progress"), "a", encoding="utf-8") as file:
+        with contextlib.suppress(OSError), open(os.path.join(self.folder, "progress"), "a", encoding="utf-8") as file:
             file.write(f"{stage} {share} {rows}\n")
+
+    def reset(self) -> None:
+        if self.folder:
+            shutil.rmtree(self.folder, ignore_errors=True)
+            os.makedirs(self.folder)
 
     def stop(self, cause: BaseException) -> None:
         if self.folder:
@@ -46,7 +52,9 @@ class Monitor:
 
     def read(self, start: int, shares: collections.Counter[str], rows: collections.Counter[str]) -> int:
         """Adds the notes from byte `start` on to the counters, and returns where the next one will start."""
-        with contextlib.suppress(FileNotFoundError), open(os.path.join(self.folder or "", "progress"), "rb") as file:
+        if self.folder is None:
+            return start
+        with contextlib.suppress(FileNotFoundError), open(os.path.join(self.folder, "progress"), "rb") as file:
             file.seek(start)
             for line in file:
                 if line.endswith(b"\n"):

@@ -111,3 +111,8 @@ def byte_size(value: Any) -> int:
         raise ValueError("a size such as 512MiB or 2GiB")
     power = "_kmgt".index(found[2] or "_")
     return int(float(found[1]) * (1024 if found[3] else 1000) ** power)
+
+
+def size_text(size: int) -> str:
+    power = min(max(size.bit_length() - 1, 0) // 10, 4)
+    return f"{size / 1024**power:.4g}{('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"

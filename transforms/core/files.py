@@ -22,6 +22,21 @@ def join(folder: str, *names: str) -> str:
     return os.path.join(folder, *names) if is_local(folder) else "/".join([folder.rstrip("/"), *names])
 
 
+def absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path)) if is_local(path) else path.rstrip("/")
+
+
+def as_typed(path: str) -> str:
+    """Relative, where it lies below the working folder."""
+    return path.removeprefix(os.path.join(os.getcwd(), ""))
+
+
+def size(path: str) -> int | None:
+    if not exists(path):
+        return None
+    return os.path.getsize(path) if is_local(path) else int(_beam().get_filesystem(path).size(path))
+
+
 def exists(path: str) -> bool:
     return os.path.exists(path) if is_local(path) else bool(_beam().exists(path))
 

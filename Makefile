@@ -1,0 +1,44 @@
+# Each target sets up what it needs in .venv, at the versions in constraints.txt.
+PYTHON ?= python3
+BIN := .venv/bin
+# Compiled at install time: where Python may not write bytecode, every import would cost double.
+INSTALL := $(BIN)/python -m pip install --quiet --compile --constraint constraints.txt --editable
+
+.PHONY: demo test test-slow lint typecheck bench
+
+demo: .venv/installed-base
+	$(BIN)/gramsift run configs/jobs/tickets.yaml --overwrite
+
+test: .venv/installed-test
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m 'not slow and not engine and not tfx'
+
+test-slow: .venv/installed-test
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m 'slow and not engine and not tfx'
+
+lint: .venv/installed-test typecheck
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+# mypy cannot see through setup.py's mapping of folders, so it is given the installed layout as links.
+typecheck:
+	mkdir -p build/mypy/gramsift
+	for folder in transforms pipeline runners configs; do ln -sfn ../../../$$folder build/mypy/gramsift/$$folder; done
+	cd build/mypy && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p gramsift
+
+bench: .venv/installed-bench
+	$(BIN)/python benchmarks/main_job.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed-base: setup.py constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/installed-test: setup.py constraints.txt | $(BIN)/python
+	$(INSTALL) '.[tf,torch,s3,test]'
+	touch $@
+
+.venv/installed-bench: setup.py constraints.txt | $(BIN)/python
+	$(INSTALL) '.[tf,bench]'
+	touch $@

@@ -1,0 +1,5 @@
+import sys
+
+from gramsift.pipeline.cli import main
+
+sys.exit(main())

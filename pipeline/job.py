@@ -1,0 +1,210 @@
+"""One run of `gramsift run`, `vocab` or `encode`: check everything, count, encode, then publish."""
+
+import collections
+import contextlib
+import dataclasses
+import functools
+import hashlib
+import importlib.metadata
+import json
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import apache_beam as beam
+
+from gramsift import runners
+from gramsift.pipeline import kept, result, sources
+from gramsift.pipeline.io.manifest import Records
+from gramsift.pipeline.messages import say
+from gramsift.pipeline.plans import Plans
+from gramsift.pipeline.progress import in_background, run_with_progress
+from gramsift.pipeline.resources import spill_warning
+from gramsift.pipeline.settings import Settings
+from gramsift.pipeline.workspace import Workspace, locked
+from gramsift.pipeline.writing import RecordWriter
+from gramsift.transforms.beam import BuildVocabulary, EncodeText
+from gramsift.transforms.beam.job import CountingJob
+from gramsift.transforms.beam.monitor import Monitor
+from gramsift.transforms.beam.store import Store
+from gramsift.transforms.core import files, updating
+from gramsift.transforms.core.errors import JobError
+from gramsift.transforms.core.totals import Totals
+from gramsift.transforms.core.vocabulary import Vocabulary
+
+
+@dataclasses.dataclass(frozen=True)
+class _CountingJob(CountingJob):
+    """Stops as soon as the input is read if too much of it was rejected."""
+
+    max_rejected: float = 1.0
+    rejected_folder: str = ""
+
+    def check(self, totals: Totals) -> None:
+        sources.check_rejected(totals.tallies, self.max_rejected, self.rejected_folder)
+        super().check(totals)
+
+
+def _save(vocabulary: Vocabulary, folder: str, monitor: Monitor) -> None:
+    with monitor.guard():
+        vocabulary.save(files.join(folder, result.vocabulary_file(vocabulary.name)))
+
+
+class Job:
+    def __init__(self, settings: Settings, beam_args: list[str]) -> None:
+        self._settings, self._beam_args = settings, beam_args
+        self._runner = runners.load_runner(settings.running.runner)
+        counts = [settings.job.update] if settings.job.update else []
+        self._runner.check([*settings.input.input, settings.output, *counts], beam_args)
+        if beam_args:  # they may say how to reach a file system
+            beam.io.filesystems.FileSystems.set_options(self._runner.flags(beam_args).pipeline_options())
+        self._workspace = Workspace(settings.output, settings.running.spill_dir)
+        folder = None if self._runner.remote else os.path.join(self._workspace.spill, "monitor")
+        self._monitor = Monitor(folder, stop_on_failure=self._runner.spills)
+        self._tell: Callable[[str], None] = (lambda _: None) if settings.running.quiet else say
+
+    def run(self) -> None:
+        settings, workspace = self._settings, self._workspace
+        with locked(settings.output):
+            published = workspace.finish_publishing()
+            names = result.fixed_files(settings.features)
+            if not published:
+                workspace.check_free(names, settings.running.overwrite)
+            self._plans = Plans(settings, self._runner.remote)
+            if published != self._fingerprint:
+                workspace.check_free(names, settings.running.overwrite)
+                for note in filter(None, [*self._plans.notes, workspace.begin(self._fingerprint)]):
+                    self._tell(note)
+                with self._kept_on_failure():
+                    self._work()
+        if not settings.running.quiet:
+            result.summarize(settings.output)
+
+    @functools.cached_property
+    def _fingerprint(self) -> str:
+        """Of all that decides the result, or how the work is cut up."""
+        versions = [importlib.metadata.version(name) for name in ("gramsift", "pyarrow")]
+        job = [self._settings.command, self._settings.stored(), self._runner.spills, self._plans.identity(), versions]
+        return hashlib.sha256(json.dumps(job).encode()).hexdigest()[:16]
+
+    @contextlib.contextmanager
+    def _kept_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            error.add_note(
+                f"Finished work is kept, with its spill in {self._workspace.spill}. The same command picks it up, "
+                f"and `gramsift clean` with the output folder removes it."
+            )
+            raise
+
+    def _work(self) -> None:
+        settings, plans = self._settings, self._plans
+        sample = in_background(functools.partial(result.prepare_report, plans.everything))
+        running = (plans.resources.workers, settings.running.memory, self._beam_args, self._tell)
+        with runners.launch(self._runner, *running) as self._options:
+            vocabularies, tallies, names = plans.vocabularies, {}, []
+            if settings.command != "encode":
+                vocabularies, tallies, names = self._count()
+            result.save_vocabularies(vocabularies, self._workspace.staged())
+            if warning := result.lookalike_labels(vocabularies[0].labels):
+                say(warning)
+            records = None
+            if settings.command != "vocab":
+                records, tallies = self._encode(vocabularies)
+        staged = self._workspace.staged()
+        self._workspace.publish(
+            result.complete(staged, settings, vocabularies, records, tallies, names, sample.result())
+        )
+
+    def _run(self, pipeline: beam.Pipeline) -> None:
+        try:
+            run_with_progress(pipeline, self._monitor, not self._settings.running.quiet)
+        except Exception as error:
+            raise runners.explain_failure(error) from error
+
+    def _count(self) -> tuple[list[Vocabulary], dict[str, int], list[str]]:
+        """The vocabularies, the rows' tallies, and the names of the files of kept counts."""
+        settings, plans, workspace = self._settings, self._plans, self._workspace
+        paths = [workspace.scratch(result.vocabulary_file(feature.name)) for feature in settings.features]
+        if not all(map(files.exists, paths)):
+            self._run(self._counting_pipeline())
+        workspace.remove_spill()
+        totals = Totals.from_bytes(files.read_bytes(workspace.scratch("totals.json")))
+        names = []
+        if settings.job.keep_counts:
+            counted = plans.to_count.files if plans.to_count else []
+            names = kept.write_index(workspace.staged(), settings, totals, plans.earlier, counted)
+        vocabularies = list(map(Vocabulary.load, paths))
+        for index, old in enumerate(plans.vocabularies):
+            vocabularies[index] = updating.with_labels_appended(vocabularies[index], old)
+            if settings.job.stable_ids:
+                vocabularies[index], left_out = updating.with_stable_ids(vocabularies[index], old)
+                if left_out:
+                    say(f"warning: {old.name!r} has no --room for {left_out:,} of its new entries.")
+        tallies = collections.Counter(totals.tallies)
+        tallies["written"] = tallies["read"] - tallies["rejected"]
+        earlier = plans.earlier.counts.totals if plans.earlier else Totals()
+        unlabeled = totals.rows - totals.labeled_rows - (earlier.rows - earlier.labeled_rows)
+        tallies["unlabeled"] = unlabeled if settings.rows.label else 0
+        return vocabularies, tallies, names
+
+    def _counting_pipeline(self) -> beam.Pipeline:
+        settings, plans, workspace = self._settings, self._plans, self._workspace
+        # Where records follow, that pass lists the rejected rows of the result.
+        rejected = (workspace.staged if settings.command == "vocab" else workspace.scratch)(result.REJECTED)
+        if self._runner.spills:
+            os.makedirs(workspace.spill, exist_ok=True)
+            if warning := spill_warning(settings, workspace.spill, plans.bytes_to_count):
+                say(warning)
+        job = _CountingJob(
+            settings.features,
+            settings.rows,
+            plans.resources.budget,
+            Store(workspace.spill if self._runner.spills else None),
+            self._monitor,
+            earlier=plans.earlier.counts if plans.earlier else None,
+            keep_counts_in=workspace.staged(kept.FOLDER) if settings.job.keep_counts else None,
+            totals_path=workspace.scratch("totals.json"),
+            max_rejected=settings.input.max_rejected,
+            rejected_folder=rejected,
+        )
+        shards = sources.sources_of(plans.to_count, settings, "read", rejected, self._monitor) if plans.to_count else []
+        pipeline = beam.Pipeline(options=self._options)
+        _ = (
+            pipeline
+            | "Plan" >> beam.Create(shards).with_output_types(Any)
+            | BuildVocabulary._of(job)
+            | "Save" >> beam.Map(_save, workspace.scratch(), self._monitor)
+        )
+        return pipeline
+
+    def _encode(self, vocabularies: list[Vocabulary]) -> tuple[Records, dict[str, int]]:
+        settings, plans, workspace = self._settings, self._plans, self._workspace
+        assert plans.everything
+        rejected = workspace.staged(result.REJECTED)
+        shards = sources.sources_of(plans.everything, settings, "encode", rejected, self._monitor)
+        splits = ("train", "eval") if settings.job.holdout else (None,)
+        writer = RecordWriter(workspace.staged(), workspace.scratch("receipts"), plans.format, plans.schema, splits)
+        paths = [workspace.staged(result.vocabulary_file(vocabulary.name)) for vocabulary in vocabularies]
+        pipeline = beam.Pipeline(options=self._options)
+        _ = (
+            pipeline
+            | "Plan" >> beam.Create(shards)
+            | EncodeText(paths, keep=[*plans.kept, *[sources.HELD_OUT] * bool(settings.job.holdout)])
+            | "Write" >> beam.Map(writer.write)
+        )
+        self._run(pipeline)
+        parts, tallies = [], collections.Counter[str]()
+        for shard in shards:
+            if not (receipt := writer.receipt(shard.name)):
+                raise JobError(f"The runner finished without writing {shard.name}. Can its workers reach the output?")
+            parts += receipt[0]
+            tallies.update(receipt[1])
+        sources.check_rejected(tallies, settings.input.max_rejected, rejected)
+        names = plans.schema.names
+        label = ("multi" if settings.rows.several_labels else "single") if "label_id" in names else None
+        kept_types = {name: str(plans.schema.field(name).type) for name in plans.kept}
+        return Records(
+            plans.format, label, "weight" in names and "weight" not in plans.kept, kept_types, parts
+        ), tallies

@@ -1,0 +1,89 @@
+"""All that a job works out, and can refuse, before any worker starts."""
+
+import dataclasses
+from typing import Any
+
+from gramsift.pipeline import kept, resources
+from gramsift.pipeline.io.manifest import Manifest
+from gramsift.pipeline.io.options import InputOptions
+from gramsift.pipeline.io.plan import InputPlan, Wanted, plan_input
+from gramsift.pipeline.io.records import check_writable
+from gramsift.pipeline.settings import Settings
+from gramsift.transforms.core import files, splitting, updating
+from gramsift.transforms.core.records import record_schema
+from gramsift.transforms.core.rows import RowCheck
+from gramsift.transforms.core.vocabulary import Vocabulary
+
+
+class Plans:
+    def __init__(self, settings: Settings, remote: bool) -> None:
+        self._settings, job = settings, settings.job
+        for feature in settings.features:
+            splitting.check_pattern(feature.options.split_on)
+        self.notes: list[str] = []
+        self.resources = resources.Resources.of(settings, remote)
+        self.earlier = kept.Earlier.read(job.update, settings) if job.update else None
+        self.vocabularies = self._earlier_vocabularies()
+
+        self.everything = self._plan(settings.input) if settings.input.input else None
+        self.to_count = None if settings.command == "encode" else self._not_yet_counted()
+        self.bytes_to_count = sum(shard.size for shard in self.to_count.shards) if self.to_count else 0
+        if settings.command != "encode" and not remote:
+            counted = sum(file["size"] for file in self.earlier.inputs) if self.earlier else 0
+            resources.check_top_k(settings, self.bytes_to_count + counted)
+
+        if settings.command != "vocab" and (rows := self.everything):
+            self.format = job.records or ("tfrecord" if rows.format == "tfrecord" else "parquet")
+            self.kept = [name for name in job.keep if name in rows.schema.names]
+            self.schema = record_schema(settings.features, settings.rows, rows.schema, self.kept)
+            check_writable(self.format, self.schema)
+
+    def identity(self) -> list[Any]:
+        """What must be the same for finished work to be reused."""
+        listed = self.everything.files if self.everything else []
+        inputs = [(files.absolute(file.path), file.size, file.modified) for file in listed]
+        earlier = [vocabulary.digest for vocabulary in self.vocabularies], self.earlier and self.earlier.inputs
+        return [inputs, earlier, dataclasses.asdict(self.resources)]
+
+    def _earlier_vocabularies(self) -> list[Vocabulary]:
+        """Those to encode with, or to update."""
+        settings = self._settings
+        if not (folder := settings.job.vocabulary or settings.job.update):
+            return []
+        columns = Manifest.read(folder).columns
+        found = [Vocabulary.load(files.join(folder, columns[each.name].vocabulary)) for each in settings.features]
+        pairs = list(zip(settings.features, found, strict=True))
+        if settings.command == "encode":  # it may ask for other values or buckets
+            return [dataclasses.replace(vocabulary, feature=feature) for feature, vocabulary in pairs]
+        for feature, vocabulary in pairs if settings.job.stable_ids else []:
+            updating.check_stable(feature, vocabulary)
+        return found
+
+    def _plan(self, options: InputOptions) -> InputPlan:
+        settings, job, rows = self._settings, self._settings.job, self._settings.rows
+        encoding = settings.command == "encode"
+        # New data may lack the labels, the weights and the kept columns of the job that built the vocabulary.
+        optional = [rows.label, rows.weight, *(job.keep if "keep" in settings.inherited else ())] if encoding else []
+        check = RowCheck(settings.features, rows, labels_required=not encoding)
+        others = tuple(filter(None, [*job.keep, job.holdout_key]))
+        required = {*(job.text or ()), job.holdout_key, *(() if "keep" in settings.inherited else job.keep)}
+        absent = tuple(name for name in optional if name and name not in required)
+        wanted = Wanted(tuple(job.text or ()), rows.label, rows.weight, others, absent, check)
+        plan = plan_input(options, wanted, self.resources.budget.batch_bytes, self.resources.workers)
+        check.check_schema(plan.schema)
+        if encoding and rows.label and rows.label not in plan.schema.names:
+            self.notes.append(f"The input has no column {rows.label!r}, so the records have no labels.")
+        return plan
+
+    def _not_yet_counted(self) -> InputPlan | None:
+        if not self.earlier or not self.everything:
+            return self.everything
+        given = self.everything.files
+        new = self.earlier.not_yet_counted(given)
+        if len(new) == len(given):
+            return self.everything
+        first = next(file.path for file in given if file not in new)
+        self.notes.append(f"Already counted, and so not added again: {len(given) - len(new):,} files, such as {first}.")
+        paths = tuple(file.path for file in new if file.size)
+        options = dataclasses.replace(self._settings.input, input=paths, format=self.everything.format)
+        return self._plan(options) if paths else None
