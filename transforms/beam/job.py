@@ -11,6 +11,7 @@ from gramsift.transforms.core import selection, sketch
 from gramsift.transforms.core.budget import Budget
 from gramsift.transforms.core.kept import KeptCounts
 from gramsift.transforms.core.options import Feature, RowOptions
+from gramsift.transforms.core.rows import RowCheck
 from gramsift.transforms.core.totals import Totals
 
 _FAN_OUT_BITS = 6  # a batch is cut into at most 64 pieces, until the input is so large that 64 × 64 are too few
@@ -27,6 +28,7 @@ class CountingJob:
     monitor: Monitor = dataclasses.field(default_factory=Monitor)
     prune: bool = True
     repeats: bool = False  # count a row once for each occurrence of an n-gram in it
+    keep_every_token: bool = False  # also the empty token, and those with a line break
     earlier: KeptCounts | None = None  # counts to add to
     keep_counts_in: str | None = None
     totals_path: str | None = None  # where to write the totals, for the driver
@@ -47,6 +49,9 @@ class CountingJob:
         """The bits of the coarse partitions that batches are cut into, and of the fine ones that surely fit."""
         fine = self.budget.partition_bits(totals.ngrams[self.features[feature].name])
         return min(fine, max(_FAN_OUT_BITS, fine // 2)), fine
+
+    def row_check(self) -> RowCheck:
+        return RowCheck(self.features, self.rows)
 
     def check(self, totals: Totals) -> None:
         totals.check_usable(self.features, self.rows)

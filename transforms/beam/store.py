@@ -37,7 +37,7 @@ Key = Any  # what JSON can hold
 def load(parcel: Parcel) -> bytes:
     if isinstance(parcel, bytes):
         return parcel
-    with open(parcel.path, "rb") as file:
+    with files.open_file(parcel.path) as file:
         file.seek(parcel.start)
         return file.read(parcel.length)
 

@@ -14,7 +14,6 @@ from gramsift.transforms.beam.job import CountingJob
 from gramsift.transforms.beam.store import Key, Parcel, load
 from gramsift.transforms.core import files
 from gramsift.transforms.core.batches import BatchBuilder
-from gramsift.transforms.core.rows import RowCheck
 from gramsift.transforms.core.totals import Totals
 
 BATCH, TOTALS = "batch", "totals"
@@ -36,7 +35,7 @@ class _Gatherer:
 
     def flush(self) -> Iterator[tuple[Key, bytes]]:
         if self._builder:
-            batch, self._builder = self._builder.finish(), None
+            batch, self._builder = self._builder.finish(self._job.keep_every_token), None
             yield TOTALS, Totals.of(batch, self._job.features).to_bytes()
             yield BATCH, batch.to_bytes()
 
@@ -46,7 +45,7 @@ class Tokenize(beam.DoFn):
 
     def __init__(self, job: CountingJob) -> None:
         self._job = job
-        self._check = RowCheck(job.features, job.rows)
+        self._check = job.row_check()
 
     def start_bundle(self) -> None:
         self._gatherer = _Gatherer(self._job)
