@@ -1,0 +1,141 @@
+"""`report.html`: one file that needs no network."""
+
+import base64
+import functools
+import hashlib
+from importlib import resources
+from typing import Any
+
+import jinja2
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from markupsafe import Markup
+
+from gramsift.pipeline.io.manifest import Manifest
+from gramsift.pipeline.io.streams import printable
+from gramsift.pipeline.report import coverage, entries, figures, plots
+from gramsift.pipeline.report.sample import describe
+from gramsift.transforms.core.vocabulary import Vocabulary
+
+# The page stays small and quick however large the job is. It says where it has left something out.
+_MOST_VOCABULARIES = 12
+_MOST_ENTRIES = 250_000  # over all its tables
+_MOST_LABELS = 500
+_MOST_LEAKS = 20
+_ENTRIES_OF_A_LABEL = 4
+_LEAST_SAMPLED_ROWS = 5  # of a label, to give a share of them
+_POORLY_SERVED = 0.5  # of a label's rows hold a marker, or fewer
+_TYPED_ARRAYS = {"id": "<i4", "score": "<f8", "rows": "<f8", "label_id": "<i4", "precision": "<f4", "recall": "<f4"}
+
+
+def warm_up() -> None:
+    """Does ahead of time what needs no result, so that a job can do it while it waits."""
+    import gramsift.transforms.core.encoder  # noqa: F401
+
+    _template()
+
+
+def render(manifest: Manifest, vocabularies: list[Vocabulary], sample: pa.Table | None, rejected: list[dict]) -> str:
+    """`rejected` holds the first rejected rows, each with its file, place, reason and row."""
+    shown = vocabularies[:_MOST_VOCABULARIES]
+    sample = sample if sample is not None and len(sample) else None
+    return _template().render(
+        manifest=manifest,
+        settings={name: value for name, value in manifest.settings.items() if value not in (None, [], (), {})},
+        sections=[_section(vocabulary, sample, _MOST_ENTRIES // len(shown)) for vocabulary in shown],
+        not_shown=vocabularies[_MOST_VOCABULARIES:],
+        labels=list(map(str, manifest.labels)),
+        sample=None if sample is None else describe(sample),
+        rejected=rejected,
+    )
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    style, script, template = (
+        resources.files(__package__).joinpath(f"report.{kind}").read_text(encoding="utf-8")
+        for kind in ("css", "js", "html.jinja")
+    )
+    environment = jinja2.Environment(
+        autoescape=True, finalize=_visible, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters.update(number=figures.number, percent=figures.percent, counted=figures.counted)
+    constants = {
+        "style": Markup(style),
+        "script": Markup(script),
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "marker_rows": entries.MARKER_ROWS,
+        "leak_rows": entries.LEAK_ROWS,
+        "least_sampled_rows": _LEAST_SAMPLED_ROWS,
+        "poorly_served": _POORLY_SERVED,
+    }
+    return environment.from_string(template, constants)
+
+
+def _visible(value: Any) -> Any:
+    """Spells out control codes, and the bytes of a file name that are not UTF-8."""
+    return printable(value, 1000) if type(value) is str else value
+
+
+def _section(vocabulary: Vocabulary, sample: pa.Table | None, most_entries: int) -> dict[str, Any]:
+    order, leaks = entries.by_rank(vocabulary), entries.leaks(vocabulary)
+    scores = entries.column(vocabulary, "score")[order]
+    scores = scores[~np.isnan(scores)]
+    covered = None if sample is None else coverage.measure(vocabulary, sample)
+    return {
+        "vocabulary": vocabulary,
+        "is_full": len(scores) >= vocabulary.feature.options.top_k,
+        "scores": scores,
+        "score_plot": plots.score_against_rank(scores, vocabulary.feature.score),
+        "coverage": covered,
+        "coverage_plot": covered and plots.empty_rows_against_size(covered, vocabulary.size),
+        "labels": _labels(vocabulary, covered.labels if covered else None) if vocabulary.labels else None,
+        "leak_count": len(leaks),
+        "leaks": entries.described(vocabulary, leaks[:_MOST_LEAKS]),
+        "listed": min(vocabulary.size, most_entries),
+        "table": _table(vocabulary, order[:most_entries]),
+    }
+
+
+def _labels(vocabulary: Vocabulary, sampled: coverage.LabelCoverage | None) -> dict[str, Any]:
+    """The labels, the worst served first."""
+    count, label_rows = len(vocabulary.labels), np.array(vocabulary.label_rows)
+    markers = np.bincount(entries.marked_labels(vocabulary) + 1, minlength=count + 1)[1:]
+    marked = empty = np.full(count, np.nan)
+    if sampled:
+        enough = np.where(sampled.rows >= _LEAST_SAMPLED_ROWS, sampled.rows, np.nan)
+        marked, empty = sampled.marked / enough, sampled.empty / enough
+    marked = np.where(markers == 0, 0, marked)  # which takes no sample to know
+    order = np.lexsort((-label_rows, np.where(np.isnan(marked), markers, 0), marked))
+    known = np.flatnonzero(~np.isnan(marked))
+    plotted = known[:: max(1, len(known) // _MOST_LABELS)] if sampled else known[:0]
+    pointing, ngrams = entries.by_label(vocabulary), vocabulary.table["ngram"].combine_chunks()
+    rows = [
+        {
+            "id": label,
+            "name": str(vocabulary.labels[label]),
+            "rows": vocabulary.label_rows[label],
+            "markers": markers[label],
+            "marked": marked[label],
+            "empty": empty[label],
+            "best": ngrams.take(pointing[label].values[:_ENTRIES_OF_A_LABEL]).to_pylist(),
+        }
+        for label in order[:_MOST_LABELS].tolist()
+    ]
+    return {
+        "rows": rows,
+        "poor": int((marked < _POORLY_SERVED).sum()),
+        "unknown": count - len(known),
+        "plot": plots.marked_rows_against_label_size(label_rows[plotted], marked[plotted]) if len(plotted) else None,
+    }
+
+
+def _table(vocabulary: Vocabulary, ids: np.ndarray) -> dict[str, Any]:
+    """The entries by column, for the page's script: numbers as the bytes of typed arrays, n-grams as lines."""
+    columns = {
+        name: base64.b64encode(entries.column(vocabulary, name)[ids].astype(kind).tobytes()).decode()
+        for name, kind in _TYPED_ARRAYS.items()
+    }
+    ngrams = pa.LargeListArray.from_arrays([0, len(ids)], vocabulary.table["ngram"].combine_chunks().take(ids))
+    return {"columns": columns, "ngrams": pc.binary_join(ngrams, pa.scalar("\n", pa.large_string()))[0].as_py()}

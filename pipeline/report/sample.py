@@ -1,0 +1,56 @@
+"""A seeded sample of the input's rows, which costs about the same however large the input is."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from gramsift.pipeline.io.plan import InputPlan
+from gramsift.pipeline.io.source import BATCH_BYTES
+
+_SEED = 0
+_ROWS = 10_000  # a share of all rows is then known to within a point
+_KEPT_BYTES = 2 * 2**20  # so that long texts are encoded as quickly as short ones
+_READ_BYTES = 8 * BATCH_BYTES
+_OPENING_BYTES = 2**15  # opening a file takes about as long as reading this much
+_KIND = b"gramsift.sample"
+
+
+def draw_sample(plan: InputPlan) -> pa.Table:
+    """The text and label of some rows. A small input is read whole; of a large one, a batch here and there."""
+    rng = np.random.default_rng(_SEED)
+    stretches = [dataclasses.replace(shard, pieces=(piece,)) for shard in plan.shards for piece in shard.pieces]
+    sizes = np.array([stretch.pieces[0].size for stretch in stretches])
+    wanted = plan.shards[0].wanted
+    names = [name for name in plan.schema.names if name in (*wanted.text, wanted.label)]
+
+    def rows_of(batches: Iterable[pa.RecordBatch]) -> pa.Table:
+        return pa.Table.from_batches(batches, plan.schema).select(names)
+
+    if np.maximum(sizes, _OPENING_BYTES).sum() <= _READ_BYTES // 2:
+        rows = rows_of(batch for shard in plan.shards for batch in shard.batches())
+        sample = _some(rows, 1.0, rng)
+        kind = "all {rows} rows" if len(sample) == len(rows) else "a seeded, uniform sample of {rows} rows"
+    else:
+        # Evenly spaced marks over the input's bytes. A stretch gives rows in proportion to the marks in it.
+        count = int(_READ_BYTES / np.average(np.clip(sizes, _OPENING_BYTES, BATCH_BYTES), weights=sizes + 1))
+        marks = (np.arange(count) + rng.random()) / count * sizes.sum()
+        places, hits = np.unique(np.searchsorted(np.cumsum(sizes), marks), return_counts=True)
+        firsts = (rows_of(itertools.islice(stretches[place].batches(), 1)) for place in places)
+        sample = pa.concat_tables([_some(rows, hit / count, rng) for rows, hit in zip(firsts, hits, strict=True)])
+        where = f"{len(places):,} places spread over the input" if len(places) > 1 else "one place in the input"
+        kind = f"a seeded sample of {{rows}} rows from {where} (not a uniform one, so a sorted input skews it)"
+    return sample.replace_schema_metadata({_KIND: kind.format(rows=f"{len(sample):,}")})
+
+
+def describe(sample: pa.Table) -> str:
+    """How the sample was drawn, as a phrase."""
+    return str((sample.schema.metadata or {}).get(_KIND, b"").decode() or f"a sample of {len(sample):,} rows")
+
+
+def _some(rows: pa.Table, share_of_sample: float, rng: np.random.Generator) -> pa.Table:
+    count = math.ceil(share_of_sample * min(_ROWS, _KEPT_BYTES * len(rows) / max(rows.nbytes, 1)))
+    return rows if count >= len(rows) else rows.take(np.sort(rng.choice(len(rows), count, replace=False)))

@@ -1,0 +1,160 @@
+"""`gramsift show`, and the summary at the end of a job."""
+
+import dataclasses
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gramsift.pipeline.io.manifest import Manifest
+from gramsift.pipeline.report import entries
+from gramsift.pipeline.report.figures import counted, number, percent
+from gramsift.pipeline.report.screen import Screen
+from gramsift.transforms.core import files, ragged
+from gramsift.transforms.core.errors import InputError, unknown_name
+from gramsift.transforms.core.tokenizer import Tokens, tokenize
+from gramsift.transforms.core.vocabulary import Vocabulary
+
+_SUMMARY_ENTRIES = 5
+_SUMMARY_VOCABULARIES = 4
+_ROW_TALLIES = {
+    "read": "read",
+    "written": "written",
+    "rejected": "rejected",
+    "unlabeled": "with no label",
+    "unknown_label": "with an unknown label",
+}
+
+
+def chosen_columns(known: list[str], column: str | None) -> list[str]:
+    if column is not None and column not in known:
+        raise InputError(f"There is {unknown_name('column', column, known)}")
+    return known if column is None else [column]
+
+
+def load(output: str, manifest: Manifest, column: str) -> Vocabulary:
+    return Vocabulary.load(files.join(output, manifest.columns[column].vocabulary))
+
+
+def show(output: str, *, column: str | None, label: str | None, ngram: str | None, text: str | None, top: int) -> None:
+    """Prints the best entries of each vocabulary or, where they are asked for, a label, an n-gram and a text."""
+    manifest, screen = Manifest.read(output), Screen()
+    labels = list(map(str, manifest.labels))
+    if label is not None and label not in labels:
+        raise InputError(f"There is {unknown_name('label', label, labels)}")
+    for place, name in enumerate(chosen_columns(list(manifest.columns), column)):
+        vocabulary = load(output, manifest, name)
+        if place:
+            screen.line()
+        screen.line(_heading(vocabulary), "bold")
+        if label is not None:
+            _show_label(screen, vocabulary, labels.index(label), top)
+        if ngram is not None:
+            _show_ngram(screen, vocabulary, ngram, top)
+        if text is not None:
+            _show_text(screen, vocabulary, text)
+        if label is None and ngram is None and text is None:
+            _show_entries(screen, vocabulary, entries.by_rank(vocabulary)[:top])
+
+
+def summary(output: str, manifest: Manifest, vocabularies: list[Vocabulary]) -> None:
+    """Tells standard error what a job read, what it kept, and where that is."""
+    screen = Screen(stderr=True)
+    tallies = [f"{manifest.rows[key]:,} {words}" for key, words in _ROW_TALLIES.items() if manifest.rows.get(key)]
+    labels = f" {counted(len(manifest.labels), 'label')}." if manifest.labels else ""
+    screen.line(f"Rows: {', '.join(tallies) or 'none read'}.{labels}")
+    for vocabulary in vocabularies[:_SUMMARY_VOCABULARIES]:
+        screen.line()
+        screen.line(_heading(vocabulary), "bold")
+        _show_entries(screen, vocabulary, entries.by_rank(vocabulary)[:_SUMMARY_ENTRIES])
+        if len(leaks := entries.leaks(vocabulary)):
+            first = entries.described(vocabulary, leaks[:1])[0]
+            more = f" The report has {len(leaks) - 1:,} more." if len(leaks) > 1 else ""
+            screen.line(f"Possible leak: {first['ngram']!r} gives away the label {first['label']!r}.{more}", "yellow")
+    if len(vocabularies) > _SUMMARY_VOCABULARIES:
+        screen.line(f"… and {len(vocabularies) - _SUMMARY_VOCABULARIES:,} more, which `gramsift show` lists.")
+    screen.line()
+    for name in sorted({"".join(path.partition("/")[:2]) for path in manifest.files}):
+        screen.line(f"Wrote {files.join(output, name)}")
+
+
+def _heading(vocabulary: Vocabulary) -> str:
+    size, rows = counted(vocabulary.size, "entry", "entries"), counted(vocabulary.counted_rows, "row")
+    return f"{vocabulary.name}: {size} by {vocabulary.feature.score}, counted on {rows}; width {vocabulary.width:,}"
+
+
+def _show_entries(screen: Screen, vocabulary: Vocabulary, ids: np.ndarray) -> None:
+    headers = ["id", "n-gram", "score", "rows", *(["label", "precision", "recall"] if vocabulary.labels else [])]
+    rows = []
+    for entry in entries.described(vocabulary, ids):
+        cells = [entry["id"], entry["ngram"], number(entry["score"]), f"{entry['rows']:,}"]
+        if entry["label"] is not None:
+            cells += [entry["label"], percent(entry["precision"]), percent(entry["recall"])]
+        rows.append(cells)
+    screen.table(headers, rows)
+
+
+def _show_label(screen: Screen, vocabulary: Vocabulary, label_id: int, top: int) -> None:
+    ids = ragged.to_numpy(entries.by_label(vocabulary)[label_id].values)
+    rows, pointing = counted(vocabulary.label_rows[label_id], "row"), counted(len(ids), "entry points", "entries point")
+    screen.line(f"The label {vocabulary.labels[label_id]!r} has {rows}, and {pointing} to it.")
+    _show_entries(screen, vocabulary, ids[:top])
+
+
+def _show_ngram(screen: Screen, vocabulary: Vocabulary, ngram: str, top: int) -> None:
+    ngrams, options = vocabulary.table["ngram"], vocabulary.feature.options
+    ngram = _valid(ngram, "--ngram")
+    if pc.index(ngrams, ngram).as_py() < 0 and not options.char_ngrams:
+        ngram = " ".join(_words(tokenize(_as_row(vocabulary, ngram), options))) or ngram
+    found = pc.index(ngrams, ngram).as_py()
+    if found < 0:
+        screen.line(f"{ngram!r} is not in the vocabulary.")
+    else:
+        idf = number(vocabulary.table["idf"][found].as_py())
+        screen.line(f"{ngram!r} has id {found}, rank {entries.ranks(vocabulary)[found]:,} and idf {idf}.")
+        _show_entries(screen, vocabulary, np.array([found]))
+    order = entries.by_rank(vocabulary)
+    holding = order[ragged.to_numpy(pc.match_substring(ngrams, ngram))[order] & (order != found)]
+    if len(holding):
+        screen.line(f"It is part of {counted(len(holding), 'other entry', 'other entries')}:")
+        _show_entries(screen, vocabulary, holding[:top])
+
+
+def _show_text(screen: Screen, vocabulary: Vocabulary, text: str) -> None:
+    feature, row = vocabulary.feature, _as_row(vocabulary, _valid(text, "--text"))
+    words, (low, high) = _words(tokenize(row, feature.options)), feature.options.ngrams
+    screen.line(f"Tokens: {words}")
+    spans = [(start, start + length) for start in range(len(words)) for length in range(low, high + 1)]
+    ngrams = [" ".join(words[start:stop]) for start, stop in spans if stop <= len(words)]
+    # A sequence with a bucket has one id for each n-gram, in that same order.
+    options = dataclasses.replace(feature.options, values="sequence", oov_buckets=feature.buckets or 1)
+    ids = dataclasses.replace(vocabulary, feature=dataclasses.replace(feature, options=options)).encoder.encode(row).ids
+    screen.table(
+        ["n-gram", "id", "note"],
+        (
+            (ngram, id) if id < vocabulary.size else (ngram, id if feature.buckets else "–", "unknown")
+            for ngram, id in zip(ngrams, ids.tolist(), strict=True)
+        ),
+    )
+    record = vocabulary.encoder.encode(row)
+    screen.line(f"{feature.name}_ids: {record.ids.tolist()}")
+    if record.values is not None:
+        screen.line(f"{feature.name}_values: [{', '.join(f'{value:.4g}' for value in record.values.tolist())}]")
+
+
+def _valid(text: str, flag: str) -> str:
+    try:
+        return text.encode().decode()
+    except UnicodeError:
+        raise InputError(f"{flag} holds bytes that are not UTF-8.") from None
+
+
+def _as_row(vocabulary: Vocabulary, text: str) -> pa.Array:
+    """A command line has no lists, so there whitespace parts the tokens of a pretokenized column."""
+    if vocabulary.feature.options.pretokenized:
+        return pa.array([text.split()], pa.list_(pa.string()))
+    return pa.array([text])
+
+
+def _words(tokens: Tokens) -> list[str]:
+    return [word.decode() for word in tokens.words.take(tokens.ids).to_pylist()]

@@ -1,0 +1,114 @@
+import html
+import re
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from jobs import random_rows
+from report_outputs import COLOURS, MARKUP, manifest_for, renamed, render, vocabulary_of, with_entries
+
+from gramsift.pipeline.report import coverage, entries, figures, page
+
+
+def text_of(document):
+    return " ".join(html.unescape(re.sub(r"(?s)<(script|style|svg).*?</\1>|<[^>]*>", " ", document)).split())
+
+
+@pytest.mark.parametrize("settings", [{}, {"multi_label": True}, {"values": "sequence", "oov_buckets": 3}])
+def test_coverage_equals_a_count_row_by_row(settings):
+    table = random_rows(1, rows=300, words=40, topical=0.5, several="multi_label" in settings)
+    vocabulary = vocabulary_of(table, ngrams="1", top_k=8, **settings)
+    rows = [(set(row["text"].split()), set(np.atleast_1d(row["label"]).tolist()) - {None}) for row in table.to_pylist()]
+    found = coverage.measure(vocabulary, table)
+    for size in (1, 3, 8):
+        assert found.empty_share(size) == pytest.approx(
+            np.mean([not w & set(vocabulary.ngrams[:size]) for w, _ in rows])
+        )
+    for id, label in enumerate(vocabulary.labels):
+        own = [words for words, labels in rows if label in labels]
+        pointing = {entry["ngram"] for entry in vocabulary.table.to_pylist() if entry["label_id"] == id}
+        holders = {word: [label in labels for words, labels in rows if word in words and labels] for word in pointing}
+        markers = {word for word in pointing if np.mean(holders[word]) > 0.5}
+        assert found.labels.rows[id] == len(own)
+        assert found.labels.marked[id] == sum(bool(words & markers) for words in own)
+        assert found.labels.empty[id] == sum(not words & set(vocabulary.ngrams) for words in own)
+    assert found.labels.marked.any() and found.labels.empty.any()
+
+
+def leaks_in(texts, labels):
+    vocabulary = vocabulary_of({"text": texts, "label": labels}, ngrams="1")
+    return [vocabulary.ngrams[id] for id in entries.leaks(vocabulary)]
+
+
+def test_a_leak_is_sure_wide_and_not_rare():
+    texts = ["refunded often"] * 30 + ["refunded narrow"] * 25 + ["often"] * 45 + ["often"] * 10 + ["x", "y", "z"] * 30
+    assert leaks_in(texts + ["rare"] * 5, ["A"] * 100 + ["B"] * 100 + ["C"] * 5) == ["refunded"]
+
+
+def test_a_word_in_every_row_is_no_leak_of_a_dominant_label():
+    assert leaks_in(["the"] * 999 + [""], ["A"] * 995 + ["B"] * 5) == []
+
+
+def test_the_page_answers_its_questions():
+    rows = {"text": ["red cup"] * 30 + ["cup"] * 20 + [""] * 10, "label": ["warm"] * 30 + ["plain"] * 30}
+    rejected = [{"file": "a.csv", "place": "line 9", "reason": "too few cells", "row": "oops"}]
+    document = render(rows, rejected, ngrams="1")
+    assert document.count("<svg") == 3
+    for answer in (
+        "Fewer n-grams qualify than --top-k 100000 allows",
+        "16.7% of rows are left with no feature; with the best 1 entry it would be 50.0%",
+        "1 of 2 labels has a marker in fewer than half",
+        "plain 30 0 0% 33.3% warm 30 2 100% 0% red cup",
+        "Recall red warm 30 100% 100%",
+        "a.csv line 9 too few cells oops",
+        "come from a sample of 60 rows",
+    ):
+        assert answer in text_of(document)
+    assert "The score falls from 30 to 30 at the cut" in text_of(render(rows, ngrams="1", top_k=1))
+
+
+@pytest.mark.parametrize("sample", [None, pa.table(COLOURS)[:0]])
+def test_with_no_rows_to_sample(sample):
+    vocabulary = vocabulary_of(COLOURS)
+    text = text_of(page.render(manifest_for(vocabulary), [vocabulary], sample, []))
+    assert "figures that need a sample of them are left out" in text
+    assert "left with no feature" not in text
+
+
+@pytest.mark.parametrize("new_rows", [{"text": ["mug", "red"]}, {"text": ["mug", "red"], "label": ["new", None]}])
+def test_new_data_with_no_labels_or_unknown_ones(new_rows):
+    vocabulary = vocabulary_of(COLOURS)
+    text = text_of(page.render(manifest_for(vocabulary), [vocabulary], pa.table(new_rows), []))
+    assert "50.0% of rows are left with no feature" in text
+
+
+@pytest.mark.parametrize("score", ["mi", "ami", "chi2", "frequency"])
+def test_scores_that_are_all_zero_or_negative_still_plot(score):
+    document = render({"text": ["a"] * 3 + ["b"] * 3, "label": list("ABCABC")}, score=score, reserved=["<pad>"])
+    assert not re.search(r'(?i)="[^"]*\b(nan|inf)', document)
+    assert "<path" in document
+
+
+def test_a_job_with_no_labels_has_nothing_on_them():
+    assert "label" not in text_of(render({"text": COLOURS["text"]})).lower()
+
+
+def test_markup_and_control_codes_stay_text():
+    rows = {"text": [[text] for text in MARKUP], "label": MARKUP}
+    rejected = [dict.fromkeys(("file", "place", "reason", "row"), text) for text in (*MARKUP, "caf\udce9\x1b")]
+    document = render(rows, rejected, pretokenized=True)
+    assert not any(text in document for text in MARKUP)
+    assert rb"caf\udce9\x1b" in document.encode()
+
+
+def test_the_page_says_what_it_leaves_out(monkeypatch):
+    for limit, value in (("_MOST_VOCABULARIES", 2), ("_MOST_ENTRIES", 50), ("_MOST_LABELS", 1)):
+        monkeypatch.setattr(page, limit, value)
+    vocabularies = [renamed(with_entries(vocabulary_of(COLOURS), 40), name) for name in ("a", "b", "c")]
+    text = text_of(page.render(manifest_for(*vocabularies, rejected=900), vocabularies, None, []))
+    for note in ("1 more vocabulary", "The table has the best 25.", "These are the first 1.", "900 rows"):
+        assert note in text
+
+
+def test_a_share_is_never_rounded_to_none_or_all():
+    assert list(map(figures.percent, (0, 1e-5, 0.5, 0.99999, 1))) == ["0%", "<0.1%", "50.0%", "99.9%", "100%"]
