@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import functools
 import gc
 import logging
 import os
@@ -10,7 +11,9 @@ import traceback
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from gramsift.pipeline import settings
+from gramsift.pipeline import settings, workspace
+from gramsift.pipeline.io import stores
+from gramsift.pipeline.io.manifest import Manifest
 from gramsift.pipeline.messages import say
 from gramsift.transforms.core import declare
 from gramsift.transforms.core.errors import GramsiftError, InputError, unknown_name
@@ -48,7 +51,9 @@ def _add_settings(parser: argparse.ArgumentParser, command: str) -> None:
             text = field.metadata["help"] + _shown_default(field)
             if field.metadata["parse"] is declare.switch:
                 how = {"action": argparse.BooleanOptionalAction}
-            elif field.name in ("input", "text", "keep", "reserved", "column_type"):
+            elif field.name == "input":  # several at once, as a shell passes a glob that is not in quotes
+                how, text = how | {"action": "extend", "nargs": "+"}, text + "; repeatable"
+            elif field.name in ("text", "keep", "reserved", "column_type"):
                 how, text = how | {"action": "append"}, text + "; repeatable"
             section.add_argument(declare.flag_of(field.name), default=argparse.SUPPRESS, help=text, **how)
 
@@ -86,9 +91,17 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _open_earlier(beam_args: list[str], folder: str) -> Manifest:
+    stores.reach(folder, beam_args)
+    workspace.settle(folder)
+    return Manifest.read(folder)
+
+
 def _run_job(command: str, arguments: dict[str, Any], beam_args: list[str]) -> None:
     job_file = arguments.pop("job_file")
-    resolved = settings.resolve(command, arguments, job_file)
+    if not job_file and len(arguments.get("input", ())) > 1 and arguments["input"][-1].endswith((".yaml", ".yml")):
+        job_file = arguments["input"].pop()
+    resolved = settings.resolve(command, arguments, job_file, functools.partial(_open_earlier, beam_args))
     if resolved.running.verbose:
         logging.basicConfig(level=logging.INFO)
     else:
@@ -107,6 +120,9 @@ def _run_job(command: str, arguments: dict[str, Any], beam_args: list[str]) -> N
 
 
 def _dispatch(command: str, arguments: dict[str, Any], beam_args: list[str]) -> int:
+    if command in ("show", "diff", "clean"):
+        for name in arguments.keys() & {"output", "first", "second"}:
+            stores.reach(arguments[name], beam_args)
     if command in _JOBS:
         _run_job(command, arguments, beam_args)
     elif command == "show":
@@ -118,9 +134,7 @@ def _dispatch(command: str, arguments: dict[str, Any], beam_args: list[str]) -> 
 
         diff(**arguments)
     elif command == "clean":
-        from gramsift.pipeline.workspace import clean
-
-        say(clean(arguments["output"]))
+        say(workspace.clean(arguments["output"]))
     elif command == "fetch":
         from gramsift.runners import fetch_jar
 
@@ -150,7 +164,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as in `gramsift show OUT | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
-    except (GramsiftError, OSError, KeyboardInterrupt) as error:
+    except (Exception, KeyboardInterrupt) as error:
+        if not isinstance(error, GramsiftError | OSError | KeyboardInterrupt) and not stores.is_refusal(error):
+            raise
         if "--verbose" in own:
             traceback.print_exception(error)
         interrupted = isinstance(error, KeyboardInterrupt)
@@ -164,7 +180,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _not_understood(command: str, unknown: list[str]) -> str:
     flags = [argument.partition("=")[0] for argument in unknown if argument.startswith("--")]
     if not flags or command not in _JOBS:
-        quoting = " Put a glob in quotes, so that the shell leaves it alone." if command in _JOBS else ""
-        return f"gramsift {command} does not take {unknown[0]!r}.{quoting}"
+        hint = " A flag takes one value, so repeat it for several." if command in _JOBS else ""
+        return f"gramsift {command} does not take {unknown[0]!r}.{hint}"
+    name = flags[0].removeprefix("--").replace("-", "_")
+    if flags[0] == declare.flag_of(name) and (others := [job for job in _JOBS if name in settings.NAMES[job]]):
+        fixed = " The vocabulary's job fixed it." if command == "encode" and name in settings.FIXED else ""
+        return f"{flags[0]} is a flag of `gramsift {others[0]}`, and not of `gramsift {command}`.{fixed}"
     known = map(declare.flag_of, settings.NAMES[command])
     return f"gramsift {command} has {unknown_name('flag', flags[0], known)} Beam's options go after `--`."

@@ -15,6 +15,7 @@ import apache_beam as beam
 
 from gramsift import runners
 from gramsift.pipeline import kept, result, sources
+from gramsift.pipeline.io import stores
 from gramsift.pipeline.io.manifest import Records
 from gramsift.pipeline.messages import say
 from gramsift.pipeline.plans import Plans
@@ -58,6 +59,7 @@ class Job:
         self._runner.check([*settings.input.input, settings.output, *counts], beam_args)
         if beam_args:  # they may say how to reach a file system
             beam.io.filesystems.FileSystems.set_options(self._runner.flags(beam_args).pipeline_options())
+        stores.reach(settings.output, [])
         self._workspace = Workspace(settings.output, settings.running.spill_dir)
         folder = None if self._runner.remote else os.path.join(self._workspace.spill, "monitor")
         self._monitor = Monitor(folder, stop_on_failure=self._runner.spills)
@@ -72,6 +74,7 @@ class Job:
                 workspace.check_free(names, settings.running.overwrite)
             self._plans = Plans(settings, self._runner.remote)
             if published != self._fingerprint:
+                workspace.check_apart(file.path for file in self._plans.files)
                 workspace.check_free(names, settings.running.overwrite)
                 for note in filter(None, [*self._plans.notes, workspace.begin(self._fingerprint)]):
                     self._tell(note)
@@ -84,7 +87,8 @@ class Job:
     def _fingerprint(self) -> str:
         """Of all that decides the result, or how the work is cut up."""
         versions = [importlib.metadata.version(name) for name in ("gramsift", "pyarrow")]
-        job = [self._settings.command, self._settings.stored(), self._runner.spills, self._plans.identity(), versions]
+        settings = self._settings.stored() | {"max_rejected": None}  # raising it must not cost the finished work
+        job = [self._settings.command, settings, self._runner.spills, self._plans.identity(), versions]
         return hashlib.sha256(json.dumps(job).encode()).hexdigest()[:16]
 
     @contextlib.contextmanager
@@ -112,6 +116,9 @@ class Job:
             records = None
             if settings.command != "vocab":
                 records, tallies = self._encode(vocabularies)
+        for file in plans.files:  # also those whose work an earlier run finished, or that this run read early
+            if files.is_local(file.path):
+                file.check_unchanged()
         staged = self._workspace.staged()
         self._workspace.publish(
             result.complete(staged, settings, vocabularies, records, tallies, names, sample.result())
@@ -131,6 +138,7 @@ class Job:
             self._run(self._counting_pipeline())
         workspace.remove_spill()
         totals = Totals.from_bytes(files.read_bytes(workspace.scratch("totals.json")))
+        sources.check_rejected(totals.tallies, settings.input.max_rejected, self._rejected_in_counting)
         names = []
         if settings.job.keep_counts:
             counted = plans.to_count.files if plans.to_count else []
@@ -149,10 +157,15 @@ class Job:
         tallies["unlabeled"] = unlabeled if settings.rows.label else 0
         return vocabularies, tallies, names
 
+    @property
+    def _rejected_in_counting(self) -> str:
+        """Where records follow, that pass lists the rejected rows of the result."""
+        folder = self._workspace.staged if self._settings.command == "vocab" else self._workspace.scratch
+        return folder(result.REJECTED)
+
     def _counting_pipeline(self) -> beam.Pipeline:
         settings, plans, workspace = self._settings, self._plans, self._workspace
-        # Where records follow, that pass lists the rejected rows of the result.
-        rejected = (workspace.staged if settings.command == "vocab" else workspace.scratch)(result.REJECTED)
+        rejected = self._rejected_in_counting
         if self._runner.spills:
             os.makedirs(workspace.spill, exist_ok=True)
             if warning := spill_warning(settings, workspace.spill, plans.bytes_to_count):

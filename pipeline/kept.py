@@ -52,9 +52,10 @@ class Earlier:
             raise InputError(f"{output} has no kept counts. Run its job with --keep-counts.")
         try:
             index = json.loads(files.read_bytes(path))
-        except ValueError as error:
-            raise InputError(f"{path} is damaged: {error}") from None
-        if index["format_version"] > _FORMAT_VERSION:
+            newer = index["format_version"] > _FORMAT_VERSION
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{path} is damaged: {error!r}") from None
+        if newer:
             raise InputError(f"{path} was written by a newer gramsift. Upgrade gramsift.")
         for what, now in _counted_with(settings).items():
             if (then := index["counted_with"].get(what)) != now:

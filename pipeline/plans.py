@@ -10,9 +10,18 @@ from gramsift.pipeline.io.plan import InputPlan, Wanted, plan_input
 from gramsift.pipeline.io.records import check_writable
 from gramsift.pipeline.settings import Settings
 from gramsift.transforms.core import files, splitting, updating
+from gramsift.transforms.core.declare import flag_of, strings
+from gramsift.transforms.core.errors import InputError
 from gramsift.transforms.core.records import record_schema
 from gramsift.transforms.core.rows import RowCheck
 from gramsift.transforms.core.vocabulary import Vocabulary
+
+
+def _taken_over(settings: Settings) -> str:
+    """The earlier job's way to read its files, which may not suit these."""
+    names = [name for name in ("format", "delimiter", "quote", "encoding", "columns") if name in settings.inherited]
+    values = {name: value for name in names if (value := getattr(settings.input, name)) != getattr(InputOptions, name)}
+    return " ".join(f"{flag_of(name)} {','.join(strings(value))!r}" for name, value in values.items())
 
 
 class Plans:
@@ -21,11 +30,14 @@ class Plans:
         for feature in settings.features:
             splitting.check_pattern(feature.options.split_on)
         self.notes: list[str] = []
+        if (taken := _taken_over(settings)) and settings.input.input:
+            self.notes.append(f"Reading as the earlier job did: {taken}.")
         self.resources = resources.Resources.of(settings, remote)
         self.earlier = kept.Earlier.read(job.update, settings) if job.update else None
         self.vocabularies = self._earlier_vocabularies()
 
         self.everything = self._plan(settings.input) if settings.input.input else None
+        self.files = self.everything.files if self.everything else []
         self.to_count = None if settings.command == "encode" else self._not_yet_counted()
         self.bytes_to_count = sum(shard.size for shard in self.to_count.shards) if self.to_count else 0
         if settings.command != "encode" and not remote:
@@ -40,8 +52,7 @@ class Plans:
 
     def identity(self) -> list[Any]:
         """What must be the same for finished work to be reused."""
-        listed = self.everything.files if self.everything else []
-        inputs = [(files.absolute(file.path), file.size, file.modified) for file in listed]
+        inputs = [(files.absolute(file.path), file.size, file.modified) for file in self.files]
         earlier = [vocabulary.digest for vocabulary in self.vocabularies], self.earlier and self.earlier.inputs
         return [inputs, earlier, dataclasses.asdict(self.resources)]
 
@@ -69,7 +80,12 @@ class Plans:
         required = {*(job.text or ()), job.holdout_key, *(() if "keep" in settings.inherited else job.keep)}
         absent = tuple(name for name in optional if name and name not in required)
         wanted = Wanted(tuple(job.text or ()), rows.label, rows.weight, others, absent, check)
-        plan = plan_input(options, wanted, self.resources.budget.batch_bytes, self.resources.workers)
+        try:
+            plan = plan_input(options, wanted, self.resources.budget.batch_bytes, self.resources.workers)
+        except InputError as error:
+            if taken := _taken_over(settings):
+                raise InputError(f"{error} It was read as in the earlier job: {taken}.") from error
+            raise
         check.check_schema(plan.schema)
         if encoding and rows.label and rows.label not in plan.schema.names:
             self.notes.append(f"The input has no column {rows.label!r}, so the records have no labels.")

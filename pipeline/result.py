@@ -90,7 +90,7 @@ def complete(
         files=names + [f"{REJECTED}/{name}" for name in sources.rejected_files(rejected)],
     )
     report = page.render(manifest, vocabularies, rows, sources.read_rejected(rejected, _REJECTED_IN_REPORT))
-    files.write_bytes(files.join(folder, _REPORT), report.encode())
+    files.write_bytes(files.join(folder, _REPORT), report.encode(errors="backslashreplace"))
     return manifest
 
 

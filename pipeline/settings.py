@@ -2,10 +2,10 @@
 
 import dataclasses
 import functools
-import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
+from gramsift.pipeline.io import stores
 from gramsift.pipeline.io.manifest import Manifest
 from gramsift.pipeline.io.options import InputOptions
 from gramsift.transforms.core import declare, files
@@ -15,9 +15,7 @@ from gramsift.transforms.core.options import Feature, RowOptions, TextOptions, f
 
 
 def _folder(value: Any) -> str:
-    if re.match(r"[^/]*://[^/]*:[^/]*@", declare.string(value)):
-        raise InputError("A folder's URL holds a password. Give credentials through the environment instead.")
-    return files.absolute(str(value))
+    return files.absolute(declare.string(value))
 
 
 def text_columns(value: Any) -> dict[str, dict[str, Any]]:
@@ -66,12 +64,12 @@ class RunOptions(Declared):
 
 GROUPS = {"input": InputOptions, "rows": RowOptions, "text": TextOptions, "job": JobOptions, "running": RunOptions}
 _ALL = [name for group in GROUPS.values() for name in group.names()]
-_FIXED_BY_VOCABULARY = {*TextOptions.names(), *RowOptions.names(), "text"} - {"values", "oov_buckets"}
+FIXED = {*TextOptions.names(), *RowOptions.names(), "text"} - {"values", "oov_buckets"}  # by a vocabulary
 _ONLY_FOR_COUNTING = {"keep_counts", "update", "stable_ids"}
 NAMES = {
     "run": [name for name in _ALL if name != "vocabulary"],
     "vocab": [name for name in _ALL if name not in ("vocabulary", "keep", "records")],
-    "encode": [name for name in _ALL if name not in _FIXED_BY_VOCABULARY | _ONLY_FOR_COUNTING],
+    "encode": [name for name in _ALL if name not in FIXED | _ONLY_FOR_COUNTING],
 }
 _NOT_INHERITED = {"input", "update", "stable_ids", "vocabulary"}
 
@@ -126,29 +124,43 @@ def read_job_file(path: str) -> dict[str, Any]:
     return settings
 
 
-def resolve(command: str, flags: Mapping[str, Any], job_file: str | None = None) -> Settings:
+def resolve(
+    command: str,
+    flags: Mapping[str, Any],
+    job_file: str | None = None,
+    open_earlier: Callable[[str], Manifest] = Manifest.read,
+) -> Settings:
     """Flags win over the job file, which wins over the job that `--vocabulary` or `--update` names."""
     from_file = read_job_file(job_file) if job_file else {}
     # One job file serves all three commands, each of which takes its own part.
     given = {name: value for name, value in from_file.items() if name in NAMES[command]} | dict(flags)
     if command == "encode" and not given.get("vocabulary"):
         raise InputError("Name the output folder of an earlier job with --vocabulary.")
-    inherited = {}
-    if earlier := given.get("vocabulary") or given.get("update"):
+    inherited, stored = {}, {}
+    if earlier := JobOptions.among(given).vocabulary or JobOptions.among(given).update:
         left_out = _NOT_INHERITED | ({"holdout", "holdout_key", "keep_counts"} if command == "encode" else set())
         left_out |= {"keep", "records"} if command == "vocab" else set()
-        stored = Manifest.read(_folder(earlier)).settings
+        stored = open_earlier(earlier).settings
         inherited = {name: value for name, value in stored.items() if name not in left_out and name not in given}
     merged = inherited | given
-    if "text" in flags:  # the flag picks the columns, and those keep the settings that the file gives them
-        own = JobOptions(text=from_file.get("text")).text or {}
+    if "text" in flags:  # the flag picks the columns, and those keep the settings that they have elsewhere
+        own = JobOptions(text=from_file.get("text") or stored.get("text")).text or {}
         merged["text"] = {name: own.get(name, {}) for name in flags["text"]}
     columns = JobOptions(text=merged.get("text")).text or {}
     merged["text"] = {column: {key: own[key] for key in own if key not in flags} for column, own in columns.items()}
     groups: dict[str, Any] = {name: group.among(merged) for name, group in GROUPS.items()}
+    # A type that was declared for a kept column or a holdout key lapses where this command does not read that column.
+    read = _other_columns(groups["job"]) | {*columns, groups["rows"].label, groups["rows"].weight}
+    unread = (_other_columns(JobOptions.among(stored)) | _other_columns(JobOptions.among(from_file))) - read
+    types = [pair for pair in groups["input"].column_type if pair.rpartition("=")[0] not in unread]
+    groups["input"] = dataclasses.replace(groups["input"], column_type=types)
     settings = Settings(command, **groups, inherited=frozenset(inherited))
     _check(settings)
     return settings
+
+
+def _other_columns(job: JobOptions) -> set[str | None]:
+    return {*job.keep, job.holdout_key}
 
 
 def _check(settings: Settings) -> None:
@@ -157,6 +169,8 @@ def _check(settings: Settings) -> None:
         raise InputError("Name the output folder with --output.")
     if not settings.input.input and not (job.update and settings.command == "vocab"):
         raise InputError("Name a file, a folder or a glob with --input.")
+    for url in (running.output, *settings.input.input):
+        stores.refuse_password(url)
     if job.holdout in (0, 1):
         raise InputError("--holdout must lie between 0 and 1, as in --holdout 0.1.")
     for name, needed in (("holdout_key", "holdout"), ("stable_ids", "update")):

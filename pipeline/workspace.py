@@ -12,7 +12,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from gramsift.pipeline.io.manifest import MANIFEST, Manifest
 from gramsift.transforms.core import files
@@ -44,6 +44,8 @@ def locked(output: str) -> Iterator[None]:
         except BlockingIOError:
             existed = True
             raise InputError(f"Another gramsift job is writing to {output}. Wait for it, or use another.") from None
+        except OSError:
+            pass  # some network file systems cannot lock a folder
         yield
     finally:
         if not existed:
@@ -56,7 +58,7 @@ class Workspace:
     """Use it while the output is `locked`."""
 
     def __init__(self, output: str, spill_dir: str | None = None) -> None:
-        self.output = output
+        self.output, self._spill_dir = output, spill_dir
         self._work = files.join(output, _WORK)
         self._fingerprint = ""
         parent = spill_dir or (self._work if files.is_local(output) else tempfile.gettempdir())
@@ -92,8 +94,19 @@ class Workspace:
         for name in sorted(set(present) - ours):
             raise InputError(f"{files.join(self.output, name)} is in the way, and gramsift did not write it. Move it.")
 
+    def check_apart(self, inputs: Iterable[str]) -> None:
+        """Refuses to read a file that this job would then delete."""
+        resolved = os.path.realpath if files.is_local(self.output) else str
+        ours = {resolved(files.join(self.output, name)) for name in self._earlier_files()}
+        for path in filter(lambda path: resolved(path) in ours, inputs if ours else ()):
+            raise InputError(f"The input {path} is part of the result in {self.output}. Choose another --output.")
+
     def begin(self, fingerprint: str) -> str | None:
         """Keeps the finished work of this very job and removes any other. Returns what the user should know."""
+        try:
+            os.makedirs(self._spill_dir or tempfile.gettempdir(), exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot use --spill-dir {self._spill_dir}: {error.strerror}.") from None
         self._fingerprint, job = fingerprint, {"fingerprint": fingerprint, "spill": self.spill}
         earlier = self._record(_JOB)
         if earlier == job:
@@ -146,12 +159,20 @@ class Workspace:
         return bool(files.list_files(self._work))
 
 
+def settle(output: str) -> None:
+    """If a job was killed while it replaced the result, completes that, so that the folder can be read."""
+    if files.exists(files.join(output, _WORK, _JOURNAL)) and not files.exists(files.join(output, MANIFEST)):
+        with locked(output):
+            Workspace(output).finish_publishing()
+
+
 def clean(output: str) -> str:
     """Removes an unfinished job's files, and says what it did. A finished result is never touched."""
     workspace = Workspace(files.absolute(output))
     if not workspace.has_work():
         return f"{output} holds no unfinished work."
     with locked(workspace.output):
-        workspace.finish_publishing()
+        if workspace.finish_publishing():
+            return f"The job in {output} had written everything. Its result is now in place."
         workspace.remove()
     return f"Removed the unfinished work of {output}."

@@ -48,13 +48,12 @@ def find_files(patterns: Iterable[str]) -> list[InputFile]:
     """The files of each pattern in name order. A file that two patterns match is listed once."""
     found: dict[str, InputFile] = {}
     for pattern in patterns:
-        if re.match(r"[^/]*://[^/]*:[^/]*@", pattern):
-            raise InputError("--input holds a password in its URL. Give credentials through the environment instead.")
+        stores.refuse_password(pattern)
         local = files.is_local(pattern)
         try:
             matches = _match_local(os.path.expanduser(pattern)) if local else _match_remote(pattern)
         except OSError as error:
-            raise InputError(f"Cannot list {pattern}: {error}") from None
+            raise InputError(f"Cannot list {pattern}: {stores.cause_of(error)}") from None
         if not matches:
             raise InputError(f"--input {pattern}: no such file, or no data file in it.")
         for file in sorted(matches, key=lambda file: file.path):

@@ -54,7 +54,7 @@ class Manifest:
 
     def write(self, output: str) -> None:
         text = json.dumps(dataclasses.asdict(self), indent=2, ensure_ascii=False) + "\n"
-        files.write_bytes(files.join(output, MANIFEST), text.encode())
+        files.write_bytes(files.join(output, MANIFEST), text.encode(errors="backslashreplace"))  # as JSON escapes
 
     @classmethod
     def read(cls, output: str) -> "Manifest":

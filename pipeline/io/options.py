@@ -31,7 +31,8 @@ def _encoding(value: Any) -> str:
 
 
 def _names(value: Any) -> tuple[str, ...]:
-    names = [declare.string(name).strip() for name in (value.split(",") if isinstance(value, str) else value)]
+    listed = value if isinstance(value, list | tuple) else declare.string(value).split(",")
+    names = [declare.string(name).strip() for name in listed]
     if len(set(names)) < len(names):
         raise ValueError("names that differ from each other")
     return tuple(names)

@@ -4,8 +4,10 @@ import copy
 import functools
 import io
 import os
+import re
 from typing import Any
 
+from gramsift.transforms.core import files
 from gramsift.transforms.core.errors import InputError, require_extra
 
 
@@ -31,7 +33,33 @@ def open_object(path: str) -> Any:
     return io.BufferedReader(stream.detach()) if isinstance(stream, io.BufferedReader) else stream
 
 
-def is_refusal(error: Exception) -> bool:
+def reach(folder: str, beam_args: list[str]) -> None:
+    """Refuses a URL that cannot be listed. Beam's options, which may say how to reach it, hold from here on."""
+    if files.is_local(folder):
+        return
+    from apache_beam.io.filesystems import FileSystems
+    from apache_beam.options.pipeline_options import PipelineOptions
+
+    refuse_password(folder)
+    if beam_args:
+        FileSystems.set_options(PipelineOptions(beam_args))
+    try:
+        match(files.join(folder, "manifest.jso*"))  # a pattern, since only a listing tells that a bucket is missing
+    except OSError as error:
+        raise InputError(f"Cannot list {folder}: {cause_of(error)}") from None
+
+
+def refuse_password(url: str) -> None:
+    if re.match(r"[^/]*://[^/]*:[^/]*@", url):
+        raise InputError("A URL holds a password. Give credentials through the environment instead.")
+
+
+def cause_of(error: OSError) -> str:
+    """Beam wraps a store's answer in an account of its own."""
+    return str(next(iter((getattr(error, "exception_details", None) or {}).values()), error))
+
+
+def is_refusal(error: BaseException) -> bool:
     """Whether a store's client raised it. Those of Beam's clients are not OSErrors."""
     return type(error).__module__.startswith(("apache_beam.io.", "botocore.", "google.api_core."))
 
@@ -42,13 +70,16 @@ def _file_system(path: str) -> Any:
     from apache_beam.options.value_provider import RuntimeValueProvider
 
     if path.startswith("s3://"):
-        require_extra("boto3", "s3", "Reading from S3")
+        require_extra("boto3", "s3", "An s3:// URL")
     if not (FileSystems._pipeline_options or RuntimeValueProvider.runtime_options):
         FileSystems.set_options(PipelineOptions([]))  # outside a pipeline there are none, and S3 needs some
     try:
         return FileSystems.get_filesystem(path)
-    except ValueError as error:
-        raise InputError(str(error)) from None
+    except ValueError:
+        raise InputError(
+            f"Beam has no file system for {path.partition('://')[0]}:// here. It has s3://, gs://, azfs:// and "
+            "hdfs://, each with an extra such as 'apache-beam[gcp]'. Give a local path without a scheme."
+        ) from None
 
 
 def _s3(path: str) -> Any:
