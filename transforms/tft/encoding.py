@@ -1,0 +1,49 @@
+"""The core's encoder, in TF ops."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from gramsift.transforms.core.options import TextOptions
+from gramsift.transforms.tft import tensors
+from gramsift.transforms.tft.tokenizing import ngrams_of
+
+Encoded = tf.SparseTensor | tf.RaggedTensor
+
+
+def text_rows(text: tensors.AnyTensor, options: TextOptions) -> tf.RaggedTensor:
+    tensors.require_tensor(text, "text", "strings or integers" if options.pretokenized else "strings")
+    return tensors.as_rows(text, "text")
+
+
+def encode(
+    rows: tf.RaggedTensor, options: TextOptions, look_up: Callable[[tf.Tensor], tf.Tensor], oov_start: Any, idf: Any
+) -> Encoded:
+    """Float32 bags of shape [rows, width], or ragged int64 ids for `sequence`.
+
+    `look_up` gives -1 for an unknown n-gram. `idf` is float64: one for each entry, and a last one for all buckets.
+    """
+    ngrams, buckets = ngrams_of(rows, options), options.oov_buckets or 0
+    ids = look_up(ngrams.values)
+    if buckets:
+        unknown = oov_start + tf.strings.to_hash_bucket_fast(ngrams.values, buckets)
+        sequences = ngrams.with_values(tf.where(ids < 0, unknown, ids))
+    else:
+        sequences = tensors.keep_where(ngrams.with_values(ids), ids >= 0)
+    if options.values == "sequence":
+        return sequences
+
+    bags = _counted(sequences, oov_start + buckets)
+    values = tf.ones_like(bags.values) if options.values == "binary" else bags.values
+    if options.values == "tfidf":
+        row_ids, ids = tf.unstack(bags.indices, axis=1)
+        weighted = tf.cast(values, tf.float64) * tf.gather(idf, tf.minimum(ids, tf.size(idf, tf.int64) - 1))
+        values = weighted / tf.gather(tf.sqrt(tf.math.segment_sum(weighted * weighted, row_ids)), row_ids)
+    return tf.SparseTensor(bags.indices, tf.cast(values, tf.float32), [rows.nrows(), oov_start + buckets])
+
+
+def _counted(sequences: tf.RaggedTensor, width: Any) -> tf.SparseTensor:
+    cells, _, counts = tf.unique_with_counts(sequences.value_rowids() * width + sequences.values)
+    indices = tf.stack([cells // width, cells % width], 1)
+    return tf.sparse.reorder(tf.SparseTensor(indices, counts, [sequences.nrows(), width]))

@@ -1,0 +1,96 @@
+"""`text_features`: the analysis tokenizes in Arrow, and the graph that it leaves tokenizes in TF ops."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import tensorflow as tf
+import tensorflow_transform as tft
+from tensorflow_transform import analyzers
+
+from gramsift.transforms.beam.job import CountingJob
+from gramsift.transforms.core import files, selection, splitting
+from gramsift.transforms.core.errors import InputError, unknown_name
+from gramsift.transforms.core.options import Feature, RowOptions, TextOptions, features_of
+from gramsift.transforms.core.totals import Totals
+from gramsift.transforms.core.vocabulary import Vocabulary
+from gramsift.transforms.tft import analyzer, encoding, tensors
+from gramsift.transforms.tft.tensors import AnyTensor
+
+_SETTINGS = [name for name in (*TextOptions.names(), *RowOptions.names()) if name not in ("label", "weight")]
+
+
+def text_features(
+    text: AnyTensor,
+    labels: AnyTensor | None = None,
+    *,
+    weights: AnyTensor | None = None,
+    name: str = "text",
+    cache_dir: analyzer.Folder | None = None,
+    **settings: Any,
+) -> dict[str, encoding.Encoded]:
+    """Builds the vocabulary that the command line would, and encodes the text with it.
+
+    Args:
+        text: A string for each row, or a list of them.
+        labels: An integer or a string for each row; with `multi_label=True`, a list of them.
+        weights: A number for each row.
+        name: Of the feature, and of its vocabulary in TFT's look-ups.
+        cache_dir: As for `vocabulary`.
+        **settings: The command line's settings for rows and text, such as `ngrams`, `top_k`, `score` and `values`.
+
+    Returns:
+        `{name: feature}`, and `name + "_chars"` too with `char_ngrams`. A feature is a float32 `SparseTensor` of shape
+        [rows, width], or a `RaggedTensor` of ids for `values="sequence"`.
+    """
+    for setting in settings.keys() - _SETTINGS:
+        raise InputError(f"text_features has {unknown_name('setting', setting, _SETTINGS)}")
+    if name in ("labels", "weights"):
+        raise InputError(f"`name` cannot be {name!r}, which stands for the argument of that name.")
+    given = {"label": None if labels is None else "labels", "weight": None if weights is None else "weights"}
+    rows = RowOptions.among(settings | given)
+    job = CountingJob(features_of(name, TextOptions.among(settings), rows), rows)
+    splitting.check_pattern(job.features[0].options.split_on)
+
+    with tf.compat.v1.name_scope("text_features"):
+        columns = {name: encoding.text_rows(text, job.features[0].options)}
+        if labels is not None:
+            tensors.require_tensor(labels, "labels", "strings" if rows.label_separator else "integers or strings")
+            columns["labels"] = (
+                tensors.as_rows(labels, "labels")
+                if rows.several_labels
+                else tensors.single_values(labels, "labels", "Pass multi_label=True if a row may have several.")
+            )
+        if weights is not None:
+            tensors.require_tensor(weights, "weights", "floats or integers")
+            columns["weights"] = tensors.single_values(weights, "weights", "A weight is a row's, not a token's.")
+        outputs = [analyzer.asset(b"stand-in"), analyzer.NUMBER, analyzer.FLOATS]
+        analyzed = analyzer.analyze(columns, job, _write, outputs, cache_dir)
+        return {
+            feature.name: _encoded(columns[name], feature, *results)
+            for feature, results in zip(job.features, analyzed, strict=True)
+        }
+
+
+def _write(job: CountingJob, index: int, shortlist: pa.Table, totals: Totals, folder: str) -> tuple[str, int, Any]:
+    feature = job.features[index]
+    vocabulary = Vocabulary.of(selection.entries(shortlist, feature), feature, job.rows, totals)
+    path = files.join(folder, analyzers.sanitized_vocab_filename(feature.name))
+    vocabulary.save(f"{path}.txt")
+    files.move(f"{path}.txt", path)
+    idf = np.append(vocabulary.table["idf"] if feature.options.values == "tfidf" else [], vocabulary.unknown_idf)
+    return path, vocabulary.size, idf
+
+
+def _encoded(rows: tf.RaggedTensor, feature: Feature, path: tf.Tensor, size: tf.Tensor, idf: tf.Tensor) -> Any:
+    analyzer.register(analyzers.sanitized_vocab_filename(feature.name), feature.name, size)
+    known_size = tf.get_static_value(size) if not tf.is_symbolic_tensor(size) else size
+    oov_start = known_size + feature.options.room
+    encoded = encoding.encode(rows, feature.options, lambda ngrams: tft.apply_vocabulary(ngrams, path), oov_start, idf)
+    if isinstance(encoded, tf.SparseTensor):
+        # Without these, TFT would store a bag's values and drop its ids.
+        tft.experimental.annotate_sparse_output_shape(
+            encoded, tf.convert_to_tensor([oov_start + feature.buckets], tf.int64)
+        )
+        tft.experimental.annotate_true_sparse_output(encoded)
+    return encoded

@@ -1,0 +1,123 @@
+"""A vocabulary from the command line, as a Keras layer and as a SavedModel."""
+
+import dataclasses
+import os
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from gramsift.transforms.core.errors import InputError
+from gramsift.transforms.core.options import TextOptions
+from gramsift.transforms.core.vocabulary import Vocabulary
+from gramsift.transforms.tft import encoding, tensors
+
+Source = Vocabulary | str | os.PathLike[str]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Entries:
+    """All that encoding needs, in a form that a Keras config can hold."""
+
+    settings: dict[str, Any]
+    ngrams: str  # one to a line
+    idf: list[float]
+    oov_start: int
+
+    @classmethod
+    def of(cls, source: Source) -> "_Entries":
+        vocabulary = source if isinstance(source, Vocabulary) else Vocabulary.load(source)
+        options = vocabulary.feature.options
+        idf = [*vocabulary.table["idf"].to_pylist(), vocabulary.unknown_idf] if options.values == "tfidf" else []
+        return cls(dataclasses.asdict(options), "\n".join(vocabulary.ngrams), idf, vocabulary.oov_start)
+
+
+def _lookup_table(entries: _Entries) -> tf.lookup.StaticHashTable:
+    ngrams = entries.ngrams.split("\n")
+    with tf.init_scope():
+        ids = tf.range(len(ngrams), dtype=tf.int64)
+        return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(ngrams, ids), -1)
+
+
+def _encode(text: Any, entries: _Entries, table: tf.lookup.StaticHashTable) -> encoding.Encoded:
+    options = TextOptions(**entries.settings)
+    idf = tf.constant(entries.idf, tf.float64)
+    return encoding.encode(encoding.text_rows(text, options), options, table.lookup, entries.oov_start, idf)
+
+
+@keras.saving.register_keras_serializable("gramsift")
+class TextEncoder(keras.layers.Layer):
+    """Takes a string for each row, or a list of them, and gives the ids and values that the records have.
+
+    The result is a float32 `SparseTensor` of shape [rows, width], or a `RaggedTensor` of ids for `sequence`.
+
+    Args:
+        vocabulary: A `Vocabulary`, or the path of `OUT/vocabulary/<column>.parquet`. The layer keeps a copy.
+    """
+
+    def __init__(self, vocabulary: Source, **kwargs: Any) -> None:
+        if keras.backend.backend() != "tensorflow":
+            raise InputError("TextEncoder is made of TensorFlow ops. Set KERAS_BACKEND=tensorflow.")
+        super().__init__(**kwargs)
+        self._entries = vocabulary if isinstance(vocabulary, _Entries) else _Entries.of(vocabulary)
+        self._table = _lookup_table(self._entries)
+        self._encode = tf.function(self._in_graph, autograph=False, reduce_retracing=True)
+        self._convert_input_args, self._allow_non_tensor_positional_args = False, True  # so that lists of str pass
+        self.supports_jit = False
+        self.built = True
+
+    def _in_graph(self, text: Any) -> encoding.Encoded:
+        return _encode(text, self._entries, self._table)
+
+    def call(self, text: Any) -> encoding.Encoded:
+        if isinstance(text, list | tuple) and text and isinstance(text[0], list | tuple):
+            text = tf.ragged.constant(text)
+        return self._encode(text if tf.is_tensor(text) else tf.convert_to_tensor(text, dtype_hint=tf.string))
+
+    def compute_output_spec(self, text: Any) -> keras.KerasTensor:
+        settings = self._entries.settings
+        if settings["values"] == "sequence":
+            return keras.KerasTensor((text.shape[0], None), "int64", ragged=True)
+        return keras.KerasTensor((text.shape[0], self._entries.oov_start + settings["oov_buckets"]), sparse=True)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"vocabulary": vars(self._entries)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "TextEncoder":
+        return cls(**config | {"vocabulary": _Entries(**config["vocabulary"])})
+
+
+def export_saved_model(vocabulary: Source, folder: str | os.PathLike[str]) -> None:
+    """Writes a SavedModel that encodes raw strings. Loading it takes TensorFlow and tensorflow-text alone.
+
+    The loaded model is called as `TextEncoder` is, with [rows] strings or a ragged [rows, None] of them. Its signatures
+    take and give dense tensors, as TF Serving needs. Both return `row_splits`, `ids` and, unless it is a sequence,
+    `values`. `serving_default` takes `text`; `lists` takes `text` and the `row_splits` that part it into rows.
+    """
+    entries, module = _Entries.of(vocabulary), tf.Module()
+    module.table = table = _lookup_table(entries)
+    encode = tf.function(lambda text: _encode(text, entries, table), autograph=False)
+    strings, splits = tf.TensorSpec([None], tf.string, "text"), tf.TensorSpec([None], tf.int64, "row_splits")
+    for spec in (strings, tf.RaggedTensorSpec([None, None], tf.string)):
+        encode.get_concrete_function(spec)
+    module.__call__ = encode
+
+    def of_strings(text: tf.Tensor) -> dict[str, tf.Tensor]:
+        return _as_lists(encode(text))
+
+    def of_lists(text: tf.Tensor, row_splits: tf.Tensor) -> dict[str, tf.Tensor]:
+        return _as_lists(encode(tf.RaggedTensor.from_row_splits(text, row_splits)))
+
+    signatures = {
+        "serving_default": tf.function(of_strings, autograph=False).get_concrete_function(strings),
+        "lists": tf.function(of_lists, autograph=False).get_concrete_function(strings, splits),
+    }
+    tf.saved_model.save(module, os.fspath(folder), signatures)
+
+
+def _as_lists(encoded: encoding.Encoded) -> dict[str, tf.Tensor]:
+    if isinstance(encoded, tf.RaggedTensor):
+        return {"row_splits": encoded.row_splits, "ids": encoded.values}
+    row_splits = tensors.as_rows(encoded, "bags").row_splits
+    return {"row_splits": row_splits, "ids": encoded.indices[:, 1], "values": encoded.values}
