@@ -133,7 +133,7 @@ class CountRound(beam.PTransform):
         super().__init__()
         self._job, self._totals, self._masks, self._first_round = job, totals, masks, first_round
 
-    def expand(self, batches: beam.PCollection) -> dict[str, beam.PCollection]:
+    def expand(self, batches: beam.PCollection) -> Any:
         job, totals, addressed = self._job, self._totals, tuple[Address, Any]
         masks = [] if self._masks is None else [beam.pvalue.AsIter(self._masks)]
         count = beam.ParDo(_Count(job, self._first_round), totals, *masks)

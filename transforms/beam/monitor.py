@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import os
 import shutil
+import tempfile
 import traceback
 from collections.abc import Iterator
 
@@ -32,8 +33,10 @@ class Monitor:
 
     def stop(self, cause: BaseException) -> None:
         if self.folder:
-            with contextlib.suppress(OSError), open(os.path.join(self.folder, "stop"), "x", encoding="utf-8") as file:
-                file.write("".join(traceback.format_exception_only(cause)))
+            # Linked only when whole: on a full disk, an empty file would hide the cause.
+            with contextlib.suppress(OSError), tempfile.NamedTemporaryFile(dir=self.folder, buffering=0) as file:
+                file.write("".join(traceback.format_exception_only(cause)).encode(errors="replace"))
+                os.link(file.name, os.path.join(self.folder, "stop"))
 
     @contextlib.contextmanager
     def guard(self) -> Iterator[None]:

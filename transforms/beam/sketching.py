@@ -17,7 +17,7 @@ from gramsift.transforms.core.batches import TokenBatch
 from gramsift.transforms.core.totals import Totals
 
 _SLICE = 1 << 20  # cells that travel together
-_FIRST_ROUND_CELLS = 4  # for each place. More makes the first round slower, fewer makes a second one likelier.
+_FIRST_ROUND_CELLS = 5  # for each place. More slow the first round a little; fewer risk a second read of every batch.
 
 Slice = tuple[tuple[int, int], Parcel]  # (feature, its first cell), the cells
 MaskSlice = tuple[int, int, bytes]  # feature, first cell, a bit for each cell

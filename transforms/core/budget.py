@@ -37,7 +37,7 @@ class Budget:
 
         The fewer occurrences fall in a cell, the less they raise its bound; a smaller sketch is quicker to update.
         """
-        wanted = max(ngrams // 16, min(64 * places, ngrams), 64)
+        wanted = max(ngrams // 8, min(64 * places, ngrams), 64)
         affordable = max(int(min(self.worker_memory // 6, 2**29) * share), 64)
         return 1 << min(wanted.bit_length(), affordable.bit_length() - 1)
 

@@ -1,156 +1,155 @@
-"""Counts one batch exactly.
+"""Counts one batch exactly, with no sort of its n-grams.
 
-Rows are ranked by label. One sort of packed (n-gram, rank) keys then puts an n-gram's repeats within a row side by
-side, and its rows of one label too, so a single scan gives all of its counts.
+Rows are read in label order. So an n-gram need only remember its last row and its last (n-gram, label) pair, to know
+whether it is a repeat within the row and whether the pair is new.
 """
 
-import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 
-from gramsift.transforms.core import ragged
+from gramsift.transforms.core import pairs, ragged
 from gramsift.transforms.core.batches import TokenBatch
-from gramsift.transforms.core.counts import Counts, sum_pairs
-from gramsift.transforms.core.jit import kernel, u64
+from gramsift.transforms.core.counts import Counts
+from gramsift.transforms.core.jit import kernel, prefetch, u64
 from gramsift.transforms.core.sketch import Cells
 from gramsift.transforms.core.tokenizer import Tokens
+from gramsift.transforms.core.words import PADDING, WordTable
 
-_TALLY_KEYS = 1 << 20  # a tally's arrays take up to 100 bytes for each key
-_PACK_KEYS = 1 << 15  # scratch arrays of this length stay in the cache
+_AHEAD = 16  # an n-gram's sums are prefetched this many occurrences before they are touched
+# A block is given out at this many tokens of the batch for each n-gram or pair, so its memory follows the batch's.
+_TOKENS_PER_NGRAM, _TOKENS_PER_PAIR = 16, 3
 
 
 @kernel
 def _tally(
-    keys: np.ndarray,
-    rank_bits: int,
-    group_of_rank: np.ndarray,
-    weight_of_rank: np.ndarray,
+    ngrams: np.ndarray,
+    rows: np.ndarray,
+    group_of_row: np.ndarray,
+    weight_of_row: np.ndarray,
     repeats: bool,
-    per_ngram: np.ndarray,
-    pair_groups: np.ndarray,
+    sums: np.ndarray,
+    pair_keys: np.ndarray,
     pair_weights: np.ndarray,
-) -> tuple[int, int]:
-    """Fills a row of `per_ngram` with (key, rows, occurrences, weight, labeled weight, end of its pairs).
+    progress: np.ndarray,
+) -> None:
+    """Adds occurrences. It chooses by arithmetic, because a branch on the data would often be mispredicted.
 
-    It writes running sums at every key and moves on only at a change, because a branch here is mispredicted too often.
+    `sums` has four numbers for each n-gram: [last row + 1: 32 bits | last pair], rows, occurrences, weight.
+    `pair_keys` is (2, pairs): n-grams and groups. Pair 0 stands for none.
+    `progress` is the number of pairs, the current group, and that group's first pair.
     """
-    ngrams = pairs = rows = occurrences = weight = labeled_weight = pair_weight = 0
-    last_key = last_group = -1
-    rank_mask = (1 << rank_bits) - 1
-    for key in keys:
-        group = group_of_rank[u64(key & rank_mask)]
-        row_weight = weight_of_rank[u64(key & rank_mask) if len(weight_of_rank) > 1 else u64(0)]
-        same_ngram = key >> rank_bits == last_key >> rank_bits
-        new_row = key != last_key
-        added = row_weight * (new_row | repeats)
-        same_pair = same_ngram & (group == last_group)
-        ngrams += not same_ngram
-        pairs += (not same_pair) & (group >= 0)
-        rows = rows * same_ngram + new_row
-        occurrences = occurrences * same_ngram + row_weight
-        weight = weight * same_ngram + added
-        labeled_weight = labeled_weight * same_ngram + added * (group >= 0)
-        pair_weight = pair_weight * same_pair + added
-        at = u64(ngrams)
-        per_ngram[at, 0], per_ngram[at, 1], per_ngram[at, 2] = key >> rank_bits, rows, occurrences
-        per_ngram[at, 3], per_ngram[at, 4], per_ngram[at, 5] = weight, labeled_weight, pairs
-        at = u64(pairs * (group >= 0))  # element 0 is a bin for the rows with no label
-        pair_groups[at], pair_weights[at] = group, pair_weight
-        last_key, last_group = key, group
-    return ngrams, pairs
+    count, group, first_pair = progress[0], progress[1], progress[2]
+    for index in range(len(ngrams)):
+        prefetch(sums, 4 * ngrams[min(index + _AHEAD, len(ngrams) - 1)])
+        row, at = rows[index], u64(4 * ngrams[index])
+        if group_of_row[u64(row)] != group:
+            group, first_pair = group_of_row[u64(row)], count
+        weight, last_pair = weight_of_row[u64(row)], sums[at] & 0xFFFFFFFF
+        new_row, new_pair = sums[at] >> 32 != row + 1, last_pair < first_pair
+        pair = last_pair + new_pair * (count - last_pair)
+        count += new_pair
+        added = weight * (new_row | repeats)
+        sums[at] = (row + 1) << 32 | pair
+        sums[at + u64(1)] += new_row
+        sums[at + u64(2)] += weight
+        sums[at + u64(3)] += added
+        pair_keys[0, u64(pair)], pair_keys[1, u64(pair)] = ngrams[index], group
+        pair_weights[u64(pair)] += added
+    progress[0], progress[1], progress[2] = count, group, first_pair
 
 
-@dataclasses.dataclass
-class _Keys:
-    """N-grams as integers: word ids as digits, with the digits so far renumbered whenever the next would not fit."""
+class _Tally:
+    """The running counts of n-grams of one length. Their ids are word ids, or number the distinct spans of those."""
 
-    tokens: Tokens
-    length: int
-    rank_bits: int
-    renumbered: dict[int, np.ndarray] = dataclasses.field(default_factory=dict)  # before the word at this position
+    def __init__(self, tokens: Tokens, length: int, longest_stretch: int) -> None:
+        self._tokens, self._length, self._spans = tokens, length, WordTable()
+        self._most_ngrams = len(tokens.ids) // _TOKENS_PER_NGRAM + longest_stretch
+        self._most_pairs = len(tokens.ids) // _TOKENS_PER_PAIR + longest_stretch
+        ngrams = len(tokens.words) if length == 1 else self._most_ngrams + longest_stretch
+        self.sums = np.zeros((ngrams, 4), np.int64)
+        self._pair_keys = np.empty((2, 1 + self._most_pairs + longest_stretch), np.int32)
+        self._pair_weights = np.zeros(self._pair_keys.shape[1], np.int64)
+        self._progress = np.array([1, -1, 1])
 
-    def pack(self, chosen: np.ndarray) -> np.ndarray:
-        """Turns [position | rank] into [n-gram | rank], in place."""
-        base = limit = len(self.tokens.words)
-        prefixes, done = None, 0
-        for word in range(1, self.length):
-            if limit * base << self.rank_bits >= 2**63:
-                encoded = pa.array(self._digits(chosen >> 32, prefixes, done, word)).dictionary_encode()
-                self.renumbered[word] = ragged.to_numpy(encoded.dictionary)
-                prefixes, done, limit = ragged.to_numpy(encoded.indices), word, len(encoded.dictionary)
-            limit *= base
-        if limit << self.rank_bits >= 2**63:
-            raise OverflowError("A batch has too many distinct n-grams for 64-bit keys.")
-        for first in range(0, len(chosen), _PACK_KEYS):
-            part = slice(first, first + _PACK_KEYS)
-            keys = self._digits(chosen[part] >> 32, None if prefixes is None else prefixes[part], done, self.length)
-            chosen[part] &= 0xFFFFFFFF
-            chosen[part] |= keys << self.rank_bits
-        return chosen
+    @property
+    def full(self) -> bool:
+        return bool(self._spans.size >= self._most_ngrams or self._progress[0] > self._most_pairs)
 
-    def _digits(self, positions: np.ndarray, prefixes: np.ndarray | None, first: int, last: int) -> np.ndarray:
-        ids = self.tokens.ids
-        keys = (ids.take(positions) if prefixes is None else prefixes).astype(np.int64)
-        for word in range(max(first, 1), last):
-            keys *= len(self.tokens.words)
-            keys += ids[word:].take(positions)
-        return keys
+    @property
+    def empty(self) -> bool:
+        return bool(self._progress[0] == 1)
 
-    def spell(self, keys: np.ndarray) -> pa.LargeBinaryArray:
-        columns = []
-        for word in range(self.length - 1, 0, -1):
-            keys, ids = np.divmod(keys, len(self.tokens.words))
-            columns.append(ids)
-            if word in self.renumbered:
-                keys = self.renumbered[word][keys]
-        return self.tokens.spell([np.ascontiguousarray(keys), *reversed(columns)])
+    def add(self, ids: np.ndarray, starts: np.ndarray, rows: np.ndarray, by_row: tuple) -> None:
+        """Counts the n-grams that begin at `ids[starts]`."""
+        if self._length == 1:
+            ngrams = ids.take(starts)
+        else:
+            edges = np.empty((len(starts), 2), np.int64)
+            edges[:, 0], edges[:, 1] = ids.itemsize * starts, ids.itemsize * (starts + self._length)
+            data = np.append(ids.view(np.uint8), np.zeros(PADDING, np.uint8))
+            ngrams = self._spans.add_spans(data, edges.ravel())
+        _tally(ngrams, rows, *by_row, self.sums.ravel(), self._pair_keys, self._pair_weights, self._progress)
+
+    def found(self) -> tuple[np.ndarray, pa.LargeBinaryArray]:
+        """The ids of the n-grams that occurred, and their text."""
+        if self._length == 1:
+            ids = np.flatnonzero(self.sums[:, 1])
+            return ids, self._tokens.spell([ids])
+        words = ragged.bytes_of(self._spans.strings())[0].view(np.int32).reshape(-1, self._length)
+        return np.arange(len(words)), self._tokens.spell(list(words.T.copy()))
+
+    def pairs(self, ids: np.ndarray) -> pairs.Pairs:
+        """The groups of the n-grams found, less the group of the rows with no label."""
+        end = self._progress[0]
+        labeled = slice(1 + np.searchsorted(self._pair_keys[1, 1:end], np.int32(0)), end)
+        ngrams, groups = self._pair_keys[:, labeled]
+        offsets, groups, weights = pairs.sum_ordered(ngrams, groups, self._pair_weights[labeled], int(ids[-1]) + 1)
+        return np.append(offsets[ids], offsets[-1]), groups, weights
 
 
 class BatchCounter:
     """Counts the features of one batch. With `repeats`, a row adds to every sum but `rows` once for each occurrence."""
 
     def __init__(self, batch: TokenBatch, labels: pa.Array, repeats: bool = False) -> None:
-        self._batch, self._repeats = batch, repeats
-        self._label_ids = batch.labels.ids_among(labels)
+        self._batch = batch
+        self._label_ids = batch.labels.ids_among(labels).astype(np.int32)
         label_counts = np.diff(batch.labels.offsets)
         self._several = label_counts.max(initial=0) > 1
         # A group is a label. Where rows have several labels, each row is a group, and is spread over them later.
         groups = np.full(len(label_counts), -1, np.int32)
         groups[label_counts > 0] = np.flatnonzero(label_counts) if self._several else self._label_ids
-        order = np.argsort(groups.astype(np.int16) if groups.max(initial=0) < 2**15 else groups, kind="stable")
-        self._rank_of_row = np.empty(len(order), np.int64)
-        self._rank_of_row[order] = np.arange(len(order))
-        self._group_of_rank = groups[order]
-        alike = (batch.weights == batch.weights[:1]).all()
-        self._weight_of_rank = batch.weights[:1] if alike else batch.weights[order]
+        self._order = np.argsort(groups.astype(np.int16) if groups.max(initial=0) < 2**15 else groups, kind="stable")
+        self._by_row = (groups[self._order], batch.weights[self._order], repeats)
 
     def count(self, feature_index: int, lengths: range, mask: np.ndarray) -> Iterator[Counts]:
-        """Blocks of bounded size, for the n-grams whose cell is set in `mask`."""
-        tokens = self._batch.tokens[feature_index]
+        """Blocks of bounded size, for the n-grams whose cell is set in `mask`. An n-gram may be in several."""
+        tokens = self._in_label_order(self._batch.tokens[feature_index])
         cells = Cells(tokens)
-        rank_of_run = self._rank_of_row[ragged.owners(tokens.row_offsets)]
         for length in lengths:
-            coding = _Keys(tokens, length, len(self._rank_of_row).bit_length())
-            keys = coding.pack(cells.select(mask, length, rank_of_run))
-            keys.sort()
-            whole_ngrams = keys[_TALLY_KEYS::_TALLY_KEYS] >> coding.rank_bits << coding.rank_bits
-            for part in np.split(keys, np.searchsorted(keys, whole_ngrams)):
-                if len(part):
-                    yield self._block(part, coding)
+            tally = _Tally(tokens, length, cells.longest_stretch)
+            for ids, starts, rows in cells.select(mask, length):
+                if tally.full and len(starts):
+                    yield self._block(tally)
+                    tally = _Tally(tokens, length, cells.longest_stretch)
+                tally.add(ids, starts, rows, self._by_row)
+            if not tally.empty:
+                yield self._block(tally)
 
-    def _block(self, keys: np.ndarray, coding: _Keys) -> Counts:
-        per_ngram = np.empty((len(keys) + 1, 6), np.int64)
-        groups, weights = np.empty(len(keys) + 1, np.int32), np.empty(len(keys) + 1, np.int64)
-        by_rank = (coding.rank_bits, self._group_of_rank, self._weight_of_rank)
-        ngrams, pairs = _tally(keys, *by_rank, self._repeats, per_ngram, groups, weights)
-        per_ngram[0] = 0
-        columns = [per_ngram[1 : ngrams + 1, column].copy() for column in range(1, 5)]
-        offsets, groups, weights = per_ngram[: ngrams + 1, 5].copy(), groups[1 : pairs + 1], weights[1 : pairs + 1]
+    def _in_label_order(self, tokens: Tokens) -> Tokens:
+        row_offsets, runs = pairs.take_lists(tokens.row_offsets, self._order, np.arange(len(tokens.run_offsets) - 1))
+        run_offsets, ids = pairs.take_lists(tokens.run_offsets, runs, tokens.ids)
+        return Tokens(tokens.words, ids, run_offsets, row_offsets)
+
+    def _block(self, tally: _Tally) -> Counts:
+        ids, ngrams = tally.found()
+        offsets, labels, weights = tally.pairs(ids)
+        _, rows, occurrences, weight = tally.sums.take(ids, axis=0).T.copy()
+        labeled_weight = ragged.sum_lists(weights, offsets)
         if self._several:
-            positions, spread = ragged.gather(self._batch.labels.offsets, groups)
+            spread, labels = pairs.take_lists(self._batch.labels.offsets, labels, self._label_ids)
             pair = ragged.owners(spread)
-            labels = self._label_ids[positions]
-            offsets, groups, weights = sum_pairs(ragged.owners(offsets)[pair], labels, weights[pair], ngrams)
-        return Counts(coding.spell(per_ngram[1 : ngrams + 1, 0]), *columns, offsets, groups, weights)  # type: ignore[call-arg]
+            owners = ragged.owners(offsets).astype(np.int32)
+            offsets, labels, weights = pairs.sum_any(owners[pair], labels, weights[pair], len(ids))
+        return Counts(ngrams, rows, occurrences, weight, labeled_weight, offsets, labels, weights)

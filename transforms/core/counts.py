@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from gramsift.transforms.core import packing, ragged
+from gramsift.transforms.core import packing, pairs, ragged
 from gramsift.transforms.core.words import WordTable, hash_strings
 
 _PER_NGRAM = ("rows", "occurrences", "weight", "labeled_weight")
@@ -22,7 +22,7 @@ class Counts:
     weight: np.ndarray  # (n-grams,) once for each row
     labeled_weight: np.ndarray  # (n-grams,) once for each row that has a label: n(g)
     pair_offsets: np.ndarray  # (n-grams + 1,)
-    pair_labels: np.ndarray  # (pairs,)
+    pair_labels: np.ndarray  # (pairs,) int32
     pair_weights: np.ndarray  # (pairs,) n(g, y)
 
     def __len__(self) -> int:
@@ -34,9 +34,9 @@ class Counts:
         return 3 * self.ngrams.nbytes + 120 * len(self) + 50 * len(self.pair_labels)
 
     def take(self, indices: np.ndarray) -> "Counts":
-        pairs, offsets = ragged.gather(self.pair_offsets, indices)
         columns = [getattr(self, name)[indices] for name in _PER_NGRAM]
-        return Counts(self.ngrams.take(indices), *columns, offsets, self.pair_labels[pairs], self.pair_weights[pairs])  # type: ignore[call-arg]
+        taken = pairs.take_lists(self.pair_offsets, indices, self.pair_labels, self.pair_weights)
+        return Counts(self.ngrams.take(indices), *columns, *taken)
 
     def to_bytes(self) -> bytes:
         # Differences, because most are zero.
@@ -48,12 +48,10 @@ class Counts:
     def from_bytes(cls, data: bytes | memoryview) -> "Counts":
         arrays = packing.unpack(data)
         ngrams = packing.next_strings(arrays)
-        rows, weight, repeated, unlabeled, pairs, labels, weights = arrays
-        weight = weight.astype(np.int64)
-        offsets = ragged.offsets_of(pairs)
-        return cls(
-            ngrams, rows.astype(np.int64), weight + repeated, weight, weight - unlabeled, offsets, labels, weights
-        )
+        *per_ngram, pair_counts, labels, weights = arrays
+        rows, weight, repeated, unlabeled = (column.astype(np.int64) for column in per_ngram)
+        listed = ragged.offsets_of(pair_counts), labels.astype(np.int32), weights.astype(np.int64)
+        return cls(ngrams, rows, weight + repeated, weight, weight - unlabeled, *listed)
 
 
 def concatenate(blocks: Sequence[Counts]) -> Counts:
@@ -83,39 +81,15 @@ def coalesce(blocks: Iterable[Counts], size: int) -> Iterator[Counts]:
         yield concatenate(held)
 
 
-def sum_pairs(
-    ngrams: np.ndarray, labels: np.ndarray, weights: np.ndarray, ngram_count: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Adds up equal (n-gram, label) pairs. Returns `pair_offsets`, `pair_labels` and `pair_weights`."""
-    label_bits, weight_bits = (int(array.max(initial=0)).bit_length() for array in (labels, weights))
-    keys = np.left_shift(ngrams, label_bits, dtype=np.int64)
-    keys |= labels
-    if ngram_count.bit_length() + label_bits + weight_bits < 64:  # sorting values is several times faster than argsort
-        keys <<= weight_bits
-        keys |= weights
-        keys.sort()
-        weights = keys & ((1 << weight_bits) - 1)
-        keys >>= weight_bits
-    else:
-        order = np.argsort(keys)
-        keys, weights = keys[order], weights[order].astype(np.int64)
-    starts = ragged.run_starts(keys)
-    keys = keys[starts]
-    # A running sum may wrap around, but the differences between its values are right all the same.
-    np.cumsum(weights, out=weights)
-    sums = np.diff(weights[np.append(starts, len(weights))[1:] - 1], prepend=0)
-    offsets = ragged.offsets_of(np.bincount(keys >> label_bits, minlength=ngram_count))
-    return offsets, (keys & ((1 << label_bits) - 1)).astype(np.int32), sums
-
-
 def _sum_equal(counts: Counts) -> Counts:
     table = WordTable(len(counts) // 2)
-    ids = table.add(counts.ngrams).astype(np.int64)
+    ids = table.add(counts.ngrams)
     sums = np.zeros((len(_PER_NGRAM), table.size), np.int64)
     for name, total in zip(_PER_NGRAM, sums, strict=True):
         np.add.at(total, ids, getattr(counts, name))
     pair_ngrams = np.repeat(ids, np.diff(counts.pair_offsets))
-    return Counts(table.strings(), *sums, *sum_pairs(pair_ngrams, counts.pair_labels, counts.pair_weights, table.size))  # type: ignore[call-arg]
+    summed = pairs.sum_any(pair_ngrams, counts.pair_labels, counts.pair_weights, table.size)
+    return Counts(table.strings(), *sums, *summed)  # type: ignore[call-arg]
 
 
 def merge(blocks: Iterable[Counts], size: int, flush: bool) -> Iterator[tuple[Counts, bool]]:

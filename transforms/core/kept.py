@@ -58,4 +58,4 @@ class KeptCounts:
     parts: tuple[KeptPart, ...]
 
     def label_ids_among(self, labels: pa.Array) -> np.ndarray:
-        return ragged.to_numpy(pc.index_in(self.totals.labels, labels))
+        return ragged.to_numpy(pc.index_in(self.totals.labels, labels)).astype(np.int32)

@@ -17,6 +17,10 @@ _PLANE = struct.Struct("<Q")  # stored bytes; as many as the length where the pl
 _SAMPLE = 4096
 
 
+def _plane(array: np.ndarray, index: int) -> np.ndarray:
+    return np.ascontiguousarray(array).view(np.uint8)[index :: array.itemsize]
+
+
 def _compressed(plane: np.ndarray) -> pa.Buffer | np.ndarray:
     """Compresses only a plane that one value dominates: on the others it gains little and takes as long."""
     sample = plane[:: len(plane) // _SAMPLE + 1]
@@ -33,7 +37,7 @@ def pack(arrays: Sequence[np.ndarray]) -> bytes:
         planes = (int(array.max(initial=0)).bit_length() + 7) // 8
         parts.append(_ARRAY.pack(len(array), planes))
         for index in range(planes):
-            plane = _compressed((array >> 8 * index if index else array).astype(np.uint8))
+            plane = _compressed(_plane(array, index).copy())
             parts += [_PLANE.pack(len(plane)), plane]
     return b"".join(parts)
 
@@ -50,7 +54,7 @@ def unpack(data: bytes | memoryview) -> Iterator[np.ndarray]:
             stored = view[at + _PLANE.size : at + _PLANE.size + size]
             at += _PLANE.size + size
             plane = np.frombuffer(stored if size == length else pa.Codec("zstd").decompress(stored, length), np.uint8)
-            array |= np.left_shift(plane, 8 * index, dtype=array.dtype) if index else plane
+            _plane(array, index)[:] = plane
         yield array
 
 

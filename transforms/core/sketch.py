@@ -6,8 +6,8 @@ them is a floor that the final k-th best cannot fall below, and a second round c
 """
 
 import dataclasses
-import itertools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -18,22 +18,27 @@ from gramsift.transforms.core.jit import kernel, prefetch, u64
 from gramsift.transforms.core.options import Feature, RowOptions
 from gramsift.transforms.core.tokenizer import Tokens
 from gramsift.transforms.core.totals import Totals, weight_unit
-from gramsift.transforms.core.words import ODD_A, hash_strings
+from gramsift.transforms.core.words import hash_strings
 
 FULL = 2**16 - 1  # a cell stops here, and then counts as reaching any floor
 _STEPS_PER_ROW = 8  # rounding each row's bound up to a step loosens the bound by about a sixteenth
-_STRETCH = 1 << 15  # tokens whose cells are worked out at a time; they stay in the cache
+_STRETCH = 1 << 16  # tokens whose cells are worked out at a time; they stay in the cache
+_ODD = np.uint32(0x9E3779B1)
 _AHEAD = 24  # cells are prefetched this many n-grams before they are touched
 
 
 @kernel
-def _cells_of(hashes: np.ndarray, ids: np.ndarray, length: int, shift: int, cells: np.ndarray) -> None:
-    """The cell of the n-gram at each position, whether or not it fits in its run."""
-    for start in range(len(ids) - length + 1):
-        state = u64(0)
-        for word in range(length):
-            state = ((state >> u64(31)) ^ state ^ hashes[u64(ids[u64(start + word)])]) * ODD_A
-        cells[u64(start)] = state >> u64(shift)
+def _cells_of(
+    word_hashes: np.ndarray, ids: np.ndarray, length: int, shift: int, hashes: np.ndarray, cells: np.ndarray
+) -> None:
+    """The cell of the n-gram at each position. All but the first of these loops become vector instructions."""
+    for start in range(len(ids)):
+        hashes[u64(start)] = word_hashes[u64(ids[u64(start)])]
+    for word in range(length):
+        for start in range(len(ids) - word):
+            cells[u64(start)] = cells[u64(start)] * _ODD + hashes[u64(start + word)]
+    for start in range(len(ids)):
+        cells[u64(start)] >>= shift
 
 
 @kernel
@@ -48,51 +53,72 @@ def _add(cells: np.ndarray, offsets: np.ndarray, length: int, steps: np.ndarray,
 
 @kernel
 def _select(
-    cells: np.ndarray,
-    offsets: np.ndarray,
-    length: int,
-    mask: np.ndarray,
-    tags: np.ndarray,
-    base: int,
-    chosen: np.ndarray,
+    cells: np.ndarray, offsets: np.ndarray, length: int, mask: np.ndarray, rows: np.ndarray, chosen: np.ndarray
 ) -> int:
     count = u64(0)
-    for run in range(len(tags)):
+    for run in range(len(rows)):
         for start in range(offsets[run], offsets[run + 1] - length + 1):
             prefetch(mask, cells[u64(start + _AHEAD)] >> 3)
             cell = u64(cells[u64(start)])
-            chosen[count] = (base + start) << 32 | tags[run]
+            chosen[0, count], chosen[1, count] = start, rows[run]
             count += u64(mask[cell >> u64(3)]) >> (cell & u64(7)) & u64(1)
     return count  # type: ignore[no-any-return]
 
 
+def _word_hashes(words: pa.Array) -> np.ndarray:
+    return hash_strings(words).astype(np.uint32)
+
+
+def _cells(word_hashes: np.ndarray, length: int, cell_count: int, ids: np.ndarray | None = None) -> np.ndarray:
+    """Without `ids`, the words are taken in their own order."""
+    ids = np.arange(len(word_hashes), dtype=np.int32) if ids is None else ids
+    cells = np.zeros(len(ids) + _AHEAD, np.uint32)
+    _cells_of(word_hashes, ids, length, 33 - cell_count.bit_length(), np.empty_like(cells), cells)
+    return cells
+
+
 class Cells:
-    """Hashes the n-grams of a batch to the cells of a sketch."""
+    """Hashes the n-grams of a batch to the cells of a sketch, in stretches of whole rows.
+
+    Single words go through a table with a place for each distinct word, which is far smaller than the sketch.
+    """
 
     def __init__(self, tokens: Tokens) -> None:
         self._tokens = tokens
-        self._hashes = hash_strings(tokens.words)
-        self._stretches = ragged.cut_points(tokens.run_offsets, _STRETCH)
+        self._hashes = _word_hashes(tokens.words)
+        rows = ragged.cut_points(tokens.run_offsets[tokens.row_offsets], _STRETCH)
+        self._stretches = tokens.row_offsets[np.array(rows, np.int64).reshape(-1, 2)]  # (stretches, 2) into the runs
+        self.longest_stretch = int(np.diff(tokens.run_offsets[self._stretches]).max(initial=0))
 
-    def _of(self, first: int, last: int, length: int, cell_count: int) -> tuple[np.ndarray, np.ndarray]:
-        offsets = self._tokens.run_offsets[first : last + 1]
-        ids = self._tokens.ids[offsets[0] : offsets[-1]]
-        cells = np.zeros(len(ids) + _AHEAD, np.uint32)
-        _cells_of(self._hashes, ids, length, 65 - cell_count.bit_length(), cells)
-        return cells, offsets - offsets[0]
+    def _each(self, length: int, cell_count: int) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
+        """Each stretch's runs, word ids, cells and run offsets."""
+        for first, last in self._stretches:
+            offsets = self._tokens.run_offsets[first : last + 1]
+            ids = self._tokens.ids[offsets[0] : offsets[-1]]
+            if length == 1:
+                cells = np.append(ids.view(np.uint32), np.zeros(_AHEAD, np.uint32))
+            else:
+                cells = _cells(self._hashes, length, cell_count, ids)
+            yield slice(first, last), ids, cells, offsets - offsets[0]
 
     def add_to(self, sketch: np.ndarray, lengths: range, run_steps: np.ndarray) -> None:
-        for (first, last), length in itertools.product(self._stretches, lengths):
-            _add(*self._of(first, last, length, len(sketch)), length, run_steps[first:last], sketch)
+        for length in lengths:
+            sums = sketch if length > 1 else np.zeros(len(self._hashes), np.uint16)
+            for runs, _, cells, offsets in self._each(length, len(sketch)):
+                _add(cells, offsets, length, run_steps[runs], sums)
+            if length == 1:
+                _add(_cells(self._hashes, 1, len(sketch)), np.arange(len(sums) + 1), 1, sums.astype(np.int64), sketch)
 
-    def select(self, mask: np.ndarray, length: int, run_tags: np.ndarray) -> np.ndarray:
-        """[position: 32 bits | its run's tag] for each n-gram whose cell's bit is set in `mask`."""
-        chosen, count = np.empty(len(self._tokens.ids) + 1, np.int64), 0
-        for first, last in self._stretches:
-            cells, offsets = self._of(first, last, length, 8 * len(mask))
-            base = int(self._tokens.run_offsets[first])
-            count += _select(cells, offsets, length, mask, run_tags[first:last], base, chosen[count:])
-        return chosen[:count]
+    def select(self, mask: np.ndarray, length: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Each stretch's word ids, and the starts and rows of its n-grams whose cell's bit is set in `mask`."""
+        cell_count, row_of_run = 8 * len(mask), ragged.owners(self._tokens.row_offsets)
+        if length == 1:
+            cells = _cells(self._hashes, 1, cell_count)
+            mask = np.packbits(mask[cells >> 3] >> (cells & 7) & 1, bitorder="little")
+        for runs, ids, cells, offsets in self._each(length, cell_count):
+            chosen = np.empty((2, len(ids) + 1), np.int64)
+            count = _select(cells, offsets, length, mask, row_of_run[runs], chosen)
+            yield ids, chosen[0, :count], chosen[1, :count]
 
 
 EVERYTHING = np.array([255], np.uint8)  # a mask of eight cells
@@ -102,8 +128,7 @@ def cells_of_entries(entries: tuple[str, ...], feature: Feature, cell_count: int
     cells = np.zeros(len(entries), np.uint32)
     for index, entry in enumerate(entries):
         words = entry.split(" ") if feature.options.ngrams[1] > 1 else [entry]
-        ids = np.arange(len(words), dtype=np.int32)
-        _cells_of(hash_strings(pa.array(words)), ids, len(words), 65 - cell_count.bit_length(), cells[index:])
+        cells[index] = _cells(_word_hashes(pa.array(words)), len(words), cell_count)[0]
     return cells
 
 

@@ -144,11 +144,11 @@ class WordTable:
         return ids
 
     def add_spans(self, data: np.ndarray, edges: np.ndarray) -> np.ndarray:
-        """The id of each `data[edges[2i]:edges[2i+1]]`. The spans ascend, and `data` ends in PADDING spare bytes."""
+        """The id of each `data[edges[2i]:edges[2i+1]]`. `data` ends in PADDING spare bytes."""
         ids = np.empty(len(edges) // 2, np.int32)
         for first in range(0, len(ids), _STEP):
             spans = edges[2 * first : 2 * (first + _STEP)]
-            self._make_room(len(spans) // 2, int(spans[-1] - spans[0]))
+            self._make_room(len(spans) // 2, int(spans[1::2].sum() - spans[::2].sum()))
             self._number(data, spans, ids[first : first + _STEP], insert=True)
         return ids
 
