@@ -20,7 +20,9 @@ setup(
     package_data={"": ["py.typed", "*.yaml", "*.jinja", "*.css", "*.js"]},
     install_requires=[
         "apache-beam>=2.78,<3",
+        "filelock>=3.12",
         "jinja2>=3.1",
+        "leather>=0.4",
         "numba>=0.61",
         "numpy>=2.0",
         "pyarrow>=18.1",

@@ -1,0 +1,200 @@
+"""Times the whole `gramsift` process, beside its peers in the same run, and prints a Markdown table."""
+
+import argparse
+import contextlib
+import dataclasses
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pyarrow.parquet as pq
+from meter import GIB, Measurement, measure
+from workload import corpus
+
+LETTERS = ("--split-on", "[^a-z]+")
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    measured: Measurement
+    entries: list[str]
+    scores: list[float]
+    spill_bytes: int = 0
+
+
+def size_of(folder: Path) -> int:
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with contextlib.suppress(OSError):
+                total += os.stat(os.path.join(parent, name)).st_size
+    return total
+
+
+def agreement(ours: Run, peer: Run) -> str:
+    """Entries may differ only where their score is that of the last place."""
+    theirs = set(peer.entries)
+    missed = [score for entry, score in zip(ours.entries, ours.scores, strict=True) if entry not in theirs]
+    if len(theirs) != len(ours.entries) or any(score > ours.scores[-1] * (1 + 1e-8) for score in missed):
+        return f"DIFFERENT in {len(missed):,} entries"
+    return f"same but for {len(missed)} ties at the cut" if missed else "same entries"
+
+
+class Bench:
+    def __init__(self, data: Path, rows: int) -> None:
+        self.data, self.rows = data, rows
+        self.output, self.spill = data / "output", data / "spill"
+        self._baseline: Run | None = None
+
+    def corpus(self, share: float = 1, **shape) -> Path:
+        return corpus(self.data, int(self.rows * share), **shape)
+
+    def ours(self, source: Path | None, *flags, command="vocab", pinned=False, fresh=True, **limits) -> Run:
+        if fresh:
+            for folder in (self.output, self.spill):
+                shutil.rmtree(folder, ignore_errors=True)
+        job = [sys.executable, "-m", "gramsift.pipeline", command, "--text", "description", "--label", "label"]
+        job += ["--output", self.output, "--spill-dir", self.spill, "--quiet", *(["--input", source] if source else [])]
+        one_core = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))] * pinned
+        os.sync()
+        spills, samples = [0], iter(range(sys.maxsize))
+
+        def watch() -> None:
+            if next(samples) % 10 == 0:
+                spills.append(size_of(self.spill))
+
+        measured = measure([*one_core, *job, *flags], watch=watch, **limits)
+        if measured.ended:
+            return Run(measured, [], [])
+        table = pq.read_table(self.output / "vocabulary/description.parquet")
+        return Run(measured, table["ngram"].to_pylist(), table["score"].to_pylist(), max(spills))
+
+    def peer(self, name: str, source: Path, *flags) -> Run:
+        shutil.rmtree(self.output, ignore_errors=True)
+        measured = measure([sys.executable, Path(__file__).with_name("peers.py"), name, source, self.output, *flags])
+        entries = [] if measured.ended else (self.output / "description.txt").read_text("utf-8").splitlines()
+        return Run(measured, entries, [])
+
+    @property
+    def baseline(self) -> Run:
+        """`vocab` from Parquet. Its first use also compiles the kernels, if they are not cached yet."""
+        if not self._baseline:
+            self.ours(self.corpus(0.002), *LETTERS, command="run")
+            self._baseline = self.ours(self.corpus(), *LETTERS)
+            self.report("`vocab` from Parquet", self._baseline)
+        return self._baseline
+
+    def report(self, name: str, run: Run, against: Run | None = None, note: str = "") -> None:
+        against, measured = against or self.baseline, run.measured
+        notes = [measured.ended, note, run.spill_bytes and f"spill {run.spill_bytes / 1e9:.2f} GB"]
+        cells = [name, f"{measured.seconds:,.1f} s", f"{measured.seconds / against.measured.seconds:.2f}×"]
+        cells += [f"{measured.peak_bytes / GIB:.2f} GiB", "; ".join(filter(None, notes))]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+    def same_job(self, name: str, source: Path, *flags, **how) -> None:
+        baseline, run = self.baseline, self.ours(source, *LETTERS, *flags, **how)
+        same = (run.entries, run.scores) == (baseline.entries, baseline.scores)
+        self.report(name, run, note="same result" if same else "DIFFERENT result")
+
+    def other_job(self, name: str, source: Path | None, *flags, **how) -> None:
+        baseline = self.baseline
+        self.report(name, self.ours(source, *flags, **how), baseline)
+
+
+def main(bench: Bench) -> None:
+    ours = bench.baseline
+    for name in ("DuckDB", "Polars"):
+        run = bench.peer(name, bench.corpus())
+        bench.report(name, run, note=agreement(ours, run))
+
+
+def settings(bench: Bench) -> None:
+    bench.other_job("Default Unicode tokenizer", bench.corpus())
+    bench.same_job("`run`, records included", bench.corpus(), command="run")
+    bench.same_job("`--memory 1GiB`", bench.corpus(), "--memory", "1GiB")
+    bench.same_job("One core", bench.corpus(), pinned=True)
+    bench.other_job("5,000 labels", bench.corpus(labels=5000), *LETTERS)
+    for score in ("frequency", "rows", "ami", "info-gain", "chi2", "conditional-gain"):
+        bench.other_job(f"`--score {score}`", bench.corpus(), *LETTERS, "--score", score)
+
+
+def formats(bench: Bench) -> None:
+    bench.same_job("TFRecord", bench.corpus(format="tfrecord"))
+    for format, name in (("csv", "CSV"), ("jsonl", "JSON lines")):
+        folder, joined = bench.corpus(format=format), bench.data / f"joined.{format}"
+        bench.same_job(f"{name}, four files", folder)
+        with joined.open("wb") as whole:
+            for number, part in enumerate(sorted(folder.glob("part-*"))):
+                with part.open("rb") as file:
+                    if number and format == "csv":
+                        file.readline()
+                    shutil.copyfileobj(file, whole)
+        bench.same_job(f"{name}, one file", joined)
+        joined.unlink()
+
+
+def shapes(bench: Bench) -> None:
+    """At a fifth of the rows or of the words. Each ratio is to our own time on the same shape."""
+    cases = {
+        "1-3-grams": (bench.corpus(0.2), (*LETTERS, "--ngrams", "1-3"), ("--longest", 3)),
+        "5,000 labels": (bench.corpus(0.2, labels=5000), LETTERS, ()),
+        "Texts of 2,000 words": (bench.corpus(0.2 * 11.5 / 2000, words=(2000, 2000)), LETTERS, ()),
+        "Cyrillic text": (bench.corpus(0.2, script="cyrillic"), (), ("--word", r"[\pL\pM\pN]+")),
+        "10,000 small files": (bench.corpus(0.2, files=10_000), LETTERS, ()),
+    }
+    for name, (source, flags, peer_flags) in cases.items():
+        ours, peer = bench.ours(source, *flags), bench.peer("DuckDB", source, *peer_flags)
+        bench.report(name, ours, ours)
+        bench.report(f"{name}, DuckDB", peer, ours, agreement(ours, peer))
+
+
+def scale(bench: Bench) -> None:
+    for times in (3, 10):
+        bench.other_job(f"{times * bench.rows:,} rows", source := bench.corpus(times), *LETTERS)
+        shutil.rmtree(source)
+
+
+def resume(bench: Bench) -> None:
+    bench.ours(bench.corpus(), *LETTERS, timeout=0.8 * bench.baseline.measured.seconds)
+    bench.same_job("Again, after a kill at 80%", bench.corpus(), fresh=False)
+
+
+def update(bench: Bench) -> None:
+    bench.same_job("`--keep-counts`", bench.corpus(), "--keep-counts")
+    earlier = bench.data / "earlier"
+    shutil.rmtree(earlier, ignore_errors=True)
+    bench.output.rename(earlier)
+    more = bench.corpus(0.1, seed=2)
+    bench.other_job("`--update` with 10% more rows, keeping the counts", more, "--update", earlier)
+    bench.other_job("The same with `--no-keep-counts`", more, "--update", earlier, "--no-keep-counts")
+    shutil.rmtree(earlier)
+
+
+def floor(bench: Bench) -> None:
+    """What any job on Beam and Arrow must spend."""
+    program = "import sys, apache_beam, pyarrow.dataset as d; sum(map(len, d.dataset(sys.argv[1]).to_batches()))"
+    measured = measure([sys.executable, "-c", program, bench.corpus()])
+    bench.report("Importing Beam and reading the Parquet", Run(measured, [], []))
+
+
+def full(bench: Bench) -> None:
+    """The job that the project began with. It needs some 60 GB of disk."""
+    source = bench.corpus(22, format="tfrecord")
+    name = f"`run` on {22 * bench.rows:,} rows, {size_of(source) / 1e9:.1f} GB of TFRecord"
+    bench.other_job(name, source, *LETTERS, "--no-quiet", command="run", timeout=4 * 3600)
+    shutil.rmtree(source)
+
+
+if __name__ == "__main__":
+    tables = {table.__name__: table for table in (main, floor, settings, formats, resume, update, shapes, scale, full)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"any of {', '.join(tables)} (default: main)")
+    parser.add_argument("--data", type=Path, default=Path("build/benchmarks"), help="where the corpora are kept")
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    given = parser.parse_args()
+    chosen, bench = [tables[name] for name in given.tables or ["main"]], Bench(given.data.absolute(), given.rows)
+    print("| Job | Time | Ratio | Peak memory | Notes |\n| --- | ---: | ---: | ---: | --- |")
+    for table in chosen:
+        table(bench)
+    shutil.rmtree(bench.output, ignore_errors=True)
