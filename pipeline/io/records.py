@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gramsift.pipeline.io import columns as column_types
 from gramsift.pipeline.io import streams
-from gramsift.pipeline.io.formats import framing, tfrecord
+from gramsift.pipeline.io.formats import examples, framing, tfrecord
 from gramsift.pipeline.io.listing import InputFile
 from gramsift.pipeline.io.options import InputOptions
 from gramsift.transforms.core import files
@@ -83,13 +82,7 @@ def write_part(path: str, format: str, batches: Iterable[pa.RecordBatch], schema
 
 
 def _examples(batch: pa.RecordBatch) -> pa.Array:
-    """Serialized tf.Examples.
-
-    Protobuf writes a map in an order that changes from run to run. So each feature is encoded alone, and the
-    pieces are joined, which every protobuf parser reads as one message.
-    """
-    encoder = tfrecord.example_coders().RecordBatchToExamplesEncoder()
-    pieces = []
+    features = {}
     for name, values in zip(batch.schema.names, batch.columns, strict=True):
         kind = _feature_type(values.type)
         if not column_types.is_list(values.type):
@@ -97,8 +90,8 @@ def _examples(batch: pa.RecordBatch) -> pa.Array:
             values = pa.LargeListArray.from_arrays(edges, values.drop_null(), mask=values.is_null())
         elif values.flatten().null_count:
             raise InputError(f"Column {name!r} has a null inside a list, which only --records parquet can hold.")
-        pieces.append(pa.array(encoder.encode(pa.record_batch({name: values.cast(kind)})), column_types.BINARY))
-    return pc.binary_join_element_wise(*pieces, pa.scalar(b"", column_types.BINARY))
+        features[name] = values.cast(kind)
+    return examples.serialize(features)
 
 
 def read_tfrecord_batches(
