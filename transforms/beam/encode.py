@@ -45,7 +45,7 @@ class _Encode(beam.DoFn):
     def process(
         self,
         rows: Any,
-        given: Iterable[_Given],
+        given: Any,
         timestamp: Any = beam.DoFn.TimestampParam,
         window: Any = beam.DoFn.WindowParam,
     ) -> Any:

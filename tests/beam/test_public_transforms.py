@@ -1,0 +1,83 @@
+"""`BuildVocabulary` and `EncodeText` in a pipeline of a user's own."""
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from jobs import build_without_beam, collect, random_rows
+
+from gramsift.pipeline import ReadRows
+from gramsift.transforms import InputError
+from gramsift.transforms.beam import BuildVocabulary, EncodeText
+
+ROWS = random_rows(1, rows=200).append_column("id", pa.array(range(200)))
+
+
+@pytest.mark.parametrize("elements", [ROWS.to_pylist(), ROWS.to_batches(30), [ROWS]], ids=["dicts", "batches", "table"])
+def test_rows_become_records_and_leave_no_spill(elements, tmp_path):
+    def make(pipeline):
+        rows = pipeline | beam.Create(elements)
+        return rows | EncodeText(rows | BuildVocabulary("text", label="label", top_k=20, spill_dir=tmp_path), keep="id")
+
+    found, counters = collect(make, workers=2)
+    records = found if isinstance(elements[0], dict) else pa.Table.from_batches(found).to_pylist()
+    records.sort(key=lambda record: record["id"])
+    expected = build_without_beam(ROWS, label="label", top_k=20).encode(ROWS["text"].to_pylist())
+    assert [record["text_ids"] for record in records] == expected.tolil().rows.tolist()
+    assert [record["text_values"] for record in records] == expected.tolil().data.tolist()
+    assert [record["label_id"] for record in records] == ROWS["label"].fill_null(-1).to_pylist()
+    assert counters["unlabeled"] == ROWS["label"].null_count
+    assert not list(tmp_path.iterdir())
+
+
+def test_files_can_be_read_twice(tmp_path):
+    pq.write_table(ROWS, tmp_path / "rows.parquet")
+
+    def make(pipeline):
+        first, second = (pipeline | name >> ReadRows(tmp_path, text="text", label="label") for name in "AB")
+        return second | EncodeText(first | BuildVocabulary("text", label="label"))
+
+    assert sum(map(len, collect(make)[0])) == len(ROWS)
+
+
+def test_mistakes_are_refused_while_the_graph_is_built():
+    with pytest.raises(InputError, match="top_k"):
+        BuildVocabulary("text", topk=3)
+    with pytest.raises(InputError, match="RE2"):
+        BuildVocabulary("text", split_on="[")
+    with pytest.raises(InputError, match="128MiB"):
+        BuildVocabulary("text", worker_memory="1MiB")
+    with pytest.raises(InputError, match="global window"):
+        beam.Pipeline() | beam.Create([]) | beam.WindowInto(beam.window.FixedWindows(1)) | BuildVocabulary("text")
+
+
+def test_200_columns_take_one_read_and_the_stages_of_two():
+    columns = {f"c{index}": ["oak oak", "elm"] if index < 2 else [f"w{index}", ""] for index in range(200)}
+    table = pa.table(columns | {"c1": ["oak pine", "oak pine pine pine"]})
+
+    def read(batch):
+        beam.metrics.Metrics.counter("test", "reads").inc()
+        return batch
+
+    def make(pipeline, count=200):
+        return pipeline | beam.Create([table]) | beam.Map(read) | BuildVocabulary(list(columns)[:count], ngrams=1)
+
+    def stages(count):
+        return len(make(beam.Pipeline("FnApiRunner"), count).pipeline.applied_labels)
+
+    assert stages(200) == stages(2)
+    found, counters = collect(make)
+    by_name = {vocabulary.name: vocabulary.table.select(["ngram", "rows"]).to_pydict() for vocabulary in found}
+    assert (counters["reads"], len(by_name)) == (1, 200)
+    assert by_name["c0"] == {"ngram": ["oak", "elm"], "rows": [1, 1]}
+    assert by_name["c1"] == {"ngram": ["pine", "oak"], "rows": [2, 2]}
+
+
+def test_a_large_vocabulary_is_loaded_once_for_each_worker(tmp_path):
+    words = np.char.add("w", np.arange(500_000).astype(str))
+    build_without_beam({"text": words}, batch_rows=10**6, ngrams=1, top_k=10**6).save(tmp_path / "v.parquet")
+    batches = pa.table({"text": words[:2000]}).to_batches(2)
+    found, counters = collect(lambda pipeline: pipeline | beam.Create(batches) | EncodeText(tmp_path / "v.parquet"), 2)
+    assert len({ids[0] for batch in found for ids in batch["text_ids"].to_pylist()}) == 2000
+    assert 1 <= counters["vocabulary_loads"] <= 2
