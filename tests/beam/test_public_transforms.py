@@ -77,7 +77,11 @@ def test_200_columns_take_one_read_and_the_stages_of_two():
 def test_a_large_vocabulary_is_loaded_once_for_each_worker(tmp_path):
     words = np.char.add("w", np.arange(500_000).astype(str))
     build_without_beam({"text": words}, batch_rows=10**6, ngrams=1, top_k=10**6).save(tmp_path / "v.parquet")
-    batches = pa.table({"text": words[:2000]}).to_batches(2)
-    found, counters = collect(lambda pipeline: pipeline | beam.Create(batches) | EncodeText(tmp_path / "v.parquet"), 2)
-    assert len({ids[0] for batch in found for ids in batch["text_ids"].to_pylist()}) == 2000
+
+    def make(pipeline):
+        batches = pipeline | beam.Create(range(1000)) | beam.Map(lambda i: pa.record_batch({"text": [f"w{i}"]}))
+        return batches | EncodeText(tmp_path / "v.parquet")
+
+    found, counters = collect(make, workers=2)
+    assert len({ids[0] for batch in found for ids in batch["text_ids"].to_pylist()}) == 1000
     assert 1 <= counters["vocabulary_loads"] <= 2
