@@ -23,6 +23,7 @@ _MOST_VOCABULARIES = 12
 _MOST_ENTRIES = 250_000  # over all its tables
 _MOST_LABELS = 500
 _MOST_LEAKS = 20
+_LONGEST_TEXT = 1000
 _ENTRIES_OF_A_LABEL = 4
 _LEAST_SAMPLED_ROWS = 5  # of a label, to give a share of them
 _POORLY_SERVED = 0.5  # of a label's rows hold a marker, or fewer
@@ -75,7 +76,9 @@ def _template() -> jinja2.Template:
 
 def _visible(value: Any) -> Any:
     """Spells out control codes, and the bytes of a file name that are not UTF-8."""
-    return printable(value, 1000) if type(value) is str else value
+    if type(value) is not str or (len(value) <= _LONGEST_TEXT and value.isprintable()):
+        return value
+    return printable(value, _LONGEST_TEXT)
 
 
 def _section(vocabulary: Vocabulary, sample: pa.Table | None, most_entries: int) -> dict[str, Any]:

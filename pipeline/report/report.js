@@ -10,7 +10,10 @@ const labels = JSON.parse(document.getElementById("labels").textContent);
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const fourDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
-const percent = new Intl.NumberFormat("en", { style: "percent", maximumFractionDigits: 1, roundingMode: "halfEven" });
+const tenths = new Intl.NumberFormat("en", { style: "percent", minimumFractionDigits: 1, roundingMode: "halfEven" });
+// As in figures.py: 0% and 100% only when it is exactly so.
+const percent = (share) =>
+  share === 0 || share === 1 ? `${100 * share}%` : share < 0.001 ? "<0.1%" : tenths.format(Math.min(share, 0.999));
 const visible = (text) => text.replace(/[\p{Cc}\p{Cf}]/gu, (code) => `\\u{${code.codePointAt(0).toString(16)}}`);
 
 function readColumns(section) {
@@ -34,7 +37,7 @@ function cellText(columns, key, entry) {
   if (key === "rows") return whole.format(value);
   if (key === "score") return Number.isNaN(value) ? "–" : (Math.abs(value) < 1000 ? fourDigits : whole).format(value);
   if (columns.label_id[entry] < 0) return "";
-  return key === "label_id" ? visible(labels[value]) : percent.format(value);
+  return key === "label_id" ? visible(labels[value]) : percent(value);
 }
 
 function activate(article) {

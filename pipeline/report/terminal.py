@@ -60,7 +60,10 @@ def show(output: str, *, column: str | None, label: str | None, ngram: str | Non
 def summary(output: str, manifest: Manifest, vocabularies: list[Vocabulary]) -> None:
     """Tells standard error what a job read, what it kept, and where that is."""
     screen = Screen(stderr=True)
-    tallies = [f"{manifest.rows[key]:,} {words}" for key, words in _ROW_TALLIES.items() if manifest.rows.get(key)]
+    wording = dict(_ROW_TALLIES)
+    if not manifest.records:
+        wording["written"] = "counted or held out" if manifest.settings.get("holdout") else "counted"
+    tallies = [f"{manifest.rows[key]:,} {words}" for key, words in wording.items() if manifest.rows.get(key)]
     labels = f" {counted(len(manifest.labels), 'label')}." if manifest.labels else ""
     screen.line(f"Rows: {', '.join(tallies) or 'none read'}.{labels}")
     for vocabulary in vocabularies[:_SUMMARY_VOCABULARIES]:

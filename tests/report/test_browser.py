@@ -70,7 +70,7 @@ def test_100_000_entries_are_searched_filtered_sorted_and_paged(visit):
 
     search.fill("W99999")
     cells = tab.locator(".entries tbody td").all_text_contents()
-    assert cells == ["99999", "w99999 x999", "10", "100,000", "B", "75%", "25%"]
+    assert cells == ["99999", "w99999 x999", "10", "100,000", "B", "75.0%", "25.0%"]
     search.fill("x999")
     expect(status).to_have_text("1–25 of 100")
     tab.locator("select").select_option(label="A")

@@ -122,7 +122,7 @@ def test_the_summary(capsys):
     terminal.summary("out", manifest_for(vocabulary, read=1043, written=40, rejected=3, unlabeled=2), [vocabulary])
     printed = capsys.readouterr()
     assert not printed.out
-    assert printed.err.startswith("Rows: 1,043 read, 40 written, 3 rejected, 2 with no label. 2 labels.\n")
+    assert printed.err.startswith("Rows: 1,043 read, 40 counted, 3 rejected, 2 with no label. 2 labels.\n")
     assert "Possible leak: 'red' gives away the label 'A'. The report has 1 more." in printed.err
     assert printed.err.endswith("Wrote out/report.html\nWrote out/vocabulary/\n")
 
