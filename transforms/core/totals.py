@@ -57,14 +57,15 @@ class Totals:
 
     @classmethod
     def add(cls, parts: Iterable["Totals"], options: RowOptions) -> "Totals":
-        sums = {name: collections.Counter() if isinstance(zero, dict) else 0 for name, zero in cls().fields().items()}
+        zeros = cls().fields().items()
+        sums: dict = {name: collections.Counter() if isinstance(zero, dict) else 0 for name, zero in zeros}
         for part in parts:
             for name, value in part.fields().items():
                 if isinstance(counter := sums[name], collections.Counter):
                     counter.update(value)
                 else:
                     sums[name] += value
-        totals = cls(**sums)  # type: ignore[arg-type]
+        totals = cls(**sums)
         _no_overflow(totals.heaviest_sum)
         check_label_count(len(totals.label_rows), options)
         return totals
