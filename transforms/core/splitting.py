@@ -44,7 +44,7 @@ def normalized(strings: pa.Array, keep_case: bool) -> pa.LargeStringArray:
     data, _ = ragged.bytes_of(strings)
     strings = strings.cast(pa.large_string())
     # Arrow's own NFC does not compose. Every part of a normalised text is normalised, so one check covers all.
-    if not unicodedata.is_normalized("NFC", str(data, "utf-8")):
+    if not unicodedata.is_normalized("NFC", str(data.data, "utf-8")):
         compose = functools.partial(unicodedata.normalize, "NFC")
         strings = pa.array(map(compose, strings.fill_null("").to_pylist()), pa.large_string())
     return strings if keep_case else pc.utf8_lower(strings)
@@ -66,7 +66,7 @@ def _characters(strings: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def split_on_class(strings: pa.Array, pattern: str, single_character_words: bool) -> Pieces:
     """Splits with a table of the characters that occur, which is many times faster than matching the pattern."""
     data, byte_starts, string_starts = _characters(strings)
-    codes = np.frombuffer(str(data, "utf-8").encode("utf-32-le"), np.uint32)
+    codes = np.frombuffer(str(data.data, "utf-8").encode("utf-32-le"), np.uint32)
     occurs = np.zeros(int(codes.max(initial=0)) + 1, bool)
     occurs[codes] = True
     present = np.flatnonzero(occurs)

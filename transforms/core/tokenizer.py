@@ -130,8 +130,8 @@ class Tokenizer:
     def finish(self, keep_every_token: bool = False) -> Tokens:
         """`keep_every_token` also keeps the tokens that a vocabulary's text file cannot hold."""
         options = self._options
-        offsets = [ragged.offsets_of(np.concatenate(lengths)) for lengths in (self._run_lengths, self._row_lengths)]
-        tokens = Tokens(self._chunks.strings(), np.concatenate(self._ids), *offsets)
+        runs, rows = (ragged.offsets_of(np.concatenate(lengths)) for lengths in (self._run_lengths, self._row_lengths))
+        tokens = Tokens(self._chunks.strings(), np.concatenate(self._ids), runs, rows)
         self._ids.clear()
         if not options.pretokenized:
             _, unsettled = _byte_tables(options.split_on, options.keep_case)
