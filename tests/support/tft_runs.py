@@ -9,6 +9,24 @@ import tensorflow_transform as tft
 import tensorflow_transform.beam as tft_beam
 
 
+class _Options(beam.options.pipeline_options.PipelineOptions):
+    """Beam makes a new argument parser for each view, which is half the time that a large graph takes to build."""
+
+    def view_as(self, cls):
+        # The view holds the values, so their id is not used again.
+        key = id(self._all_options), cls
+        if key not in _VIEWS:
+            _VIEWS[key] = super().view_as(cls)
+        return _VIEWS[key]
+
+
+_VIEWS = {}
+
+
+def direct():
+    return beam.Pipeline("FnApiRunner", _Options([]))
+
+
 def metadata(spec):
     return tft.DatasetMetadata.from_feature_spec(spec)
 
@@ -17,7 +35,7 @@ def analyze(preprocessing_fn, rows, spec, folder, pipeline=None, batch_size=64, 
     """`rows` are dicts. Returns the export."""
     folder = Path(folder)
     with (
-        pipeline or beam.Pipeline("FnApiRunner") as pipeline,
+        pipeline or direct() as pipeline,
         tft_beam.Context(str(folder / "temp"), desired_batch_size=batch_size, **context),
     ):
         dataset = (pipeline | beam.Create(rows, reshuffle=False), metadata(spec))

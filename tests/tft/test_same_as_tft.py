@@ -1,6 +1,5 @@
 """Every argument, given to the real `tft.vocabulary` and to ours. A group of cases shares one analysis."""
 
-import functools
 import inspect
 import itertools
 
@@ -63,6 +62,7 @@ DERIVED = {
     "nested": lambda inputs: tf.strings.bytes_split(ragged(inputs["words"])),
     "int32": lambda inputs: tf.cast(inputs["numbers"], tf.int32),
     "no_numbers": lambda inputs: tf.strings.to_number(inputs["nothing"].values, tf.int64),
+    "odd_utf8": lambda inputs: tf.strings.unicode_transcode(ragged(inputs["odd"]), "UTF-8", "UTF-8"),
     "first": lambda inputs: inputs["pair"][:, 0],
     "word_weights": for_each_word,
     "whole_word_weights": lambda inputs: tf.cast(4 * for_each_word(inputs), tf.int64),
@@ -114,19 +114,19 @@ GROUPS = {
             "key_fn": first_byte,
         },
     },
-    "labels": {
+    "mi_inputs": {
         "mi": MI,
         "mi_dense": MI | {"x": "pair", "labels": "label_column"},
         "mi_ragged": MI | {"x": "ragged"},
         "mi_integers": MI | {"x": "numbers"},
-        "mi_odd_bytes": MI | {"x": "odd"},
+        "mi_odd_bytes": MI | {"x": "odd_utf8"},
         "mi_weights": MI | {"x": "first", "weights": "weight"},
         "mi_several_labels": MI | {"labels": "tags", "top_k": 20},
         "mi_missing_labels": MI | {"labels": "some_labels"},
         "mi_one_label": MI | {"labels": "one_label"},
         "mi_empty": MI | {"x": "nothing", "top_k": 5},
     },
-    "label_choices": {
+    "mi_options": {
         "mi_min_diff": MI | {"min_diff_from_avg": 4.3},
         "mi_threshold": MI | {"frequency_threshold": 5, "reserved_tokens": ["pad"], **GZIP},
         "mi_coverage": MI | {"top_k": 3, "coverage_top_k": 4, "coverage_frequency_threshold": 6, "key_fn": first_byte},
@@ -153,39 +153,32 @@ def arguments(case, inputs):
 
 
 @pytest.fixture(scope="module")
-def export_of(tmp_path_factory):
-    @functools.cache
-    def export(group):
-        def preprocessing_fn(inputs):
-            for (name, case), library in itertools.product(GROUPS[group].items(), (tft, sift)):
-                library.vocabulary(**arguments(case, inputs), vocab_filename=f"{name}_{library is sift}")
-            return {"label": inputs["label"]}
+def export(request, tmp_path_factory):
+    group = GROUPS[request.param]
 
-        return analyze(preprocessing_fn, list(seeded_rows()), SPEC, tmp_path_factory.mktemp(group))
+    def preprocessing_fn(inputs):
+        for (name, case), library in itertools.product(group.items(), (tft, sift)):
+            library.vocabulary(**arguments(case, inputs), vocab_filename=f"{name}_{library is sift}")
+        return {"label": inputs["label"]}
 
-    return export
+    return analyze(preprocessing_fn, list(seeded_rows()), SPEC, tmp_path_factory.mktemp(request.param))
 
 
-def cases(labeled):
-    return [
-        pytest.param(group, name, id=name, marks=[] if group == "everyday" else pytest.mark.slow)
-        for group in GROUPS
-        for name, case in GROUPS[group].items()
-        if ("labels" in case) == labeled
-    ]
+CASES = [
+    pytest.param(group, name, case, id=f"{group}-{name}", marks=[] if group == "everyday" else pytest.mark.slow)
+    for group, cases in GROUPS.items()
+    for name, case in cases.items()
+]
 
 
-@pytest.mark.parametrize("group, name", cases(labeled=False))
-def test_without_labels_the_file_is_the_same(export_of, group, name):
-    export = export_of(group)
-    assert stored(export, f"{name}_True") == stored(export, f"{name}_False") != []
-
-
-@pytest.mark.parametrize("group, name", cases(labeled=True))
-def test_with_labels_the_scores_and_the_order_agree(export_of, group, name):
-    ours, theirs = (scored(export_of(group), f"{name}_{is_ours}") for is_ours in (True, False))
+@pytest.mark.parametrize("export, name, case", CASES, indirect=["export"])
+def test_the_same_file_or_with_labels_the_same_scores_and_order(export, name, case):
+    if "labels" not in case:
+        assert stored(export, f"{name}_True") == stored(export, f"{name}_False") != []
+        return
+    ours, theirs = scored(export, f"{name}_True"), scored(export, f"{name}_False")
     # TFT gives a label that a token never meets the probability 1e-6, which is what moves a score near 0.
-    tolerance = {"rel": 0.0024 if GROUPS[group][name].get("use_adjusted_mutual_info") else 0.0005, "abs": 0.003}
+    tolerance = {"rel": 0.0024 if case.get("use_adjusted_mutual_info") else 0.0005, "abs": 0.003}
     assert ours == pytest.approx(theirs, **tolerance)
     for earlier, later in itertools.combinations([token for token in ours if ours[token] != -1], 2):
         assert theirs[earlier] > theirs[later] or theirs[earlier] == pytest.approx(theirs[later], **tolerance)

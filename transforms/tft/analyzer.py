@@ -150,7 +150,7 @@ class _Rank(PTransformAnalyzer):
         super().__init__()
         self._job, self._spans, self._finish, self._outputs = job, spans, finish, outputs
 
-    def expand(self, tokenized: beam.PCollection) -> tuple[beam.PCollection, ...]:
+    def expand(self, tokenized: beam.PCollection) -> Any:  # Beam warns about a tuple in a type hint
         job = dataclasses.replace(self._job, store=self._spans.spill(tokenized.pipeline))
         batches, totals = batches_and_totals(tokenized, job)
         if not job.store.folder:

@@ -1,7 +1,7 @@
 """The core's encoder, in TF ops."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 
@@ -9,7 +9,7 @@ from gramsift.transforms.core.options import TextOptions
 from gramsift.transforms.tft import tensors
 from gramsift.transforms.tft.tokenizing import ngrams_of
 
-Encoded = tf.SparseTensor | tf.RaggedTensor
+Encoded: TypeAlias = tf.SparseTensor | tf.RaggedTensor
 
 
 def text_rows(text: tensors.AnyTensor, options: TextOptions) -> tf.RaggedTensor:

@@ -42,7 +42,7 @@ class LabelScorer:
             raise InputError(
                 f"The token {counts.ngrams[index].as_py()[:80]!r} occurs {holding[index]:,.0f} times in "
                 f"{self._total:,.0f} rows. With labels, TFT's score needs no more occurrences than rows. Drop the "
-                "repeats within each row, as `tft.bag_of_words` does, or use `text_features`."
+                "repeats within each row, as `tf.sets.union(x, x)` does, or use `text_features`."
             )
         if not self._total:
             return np.zeros(len(counts))

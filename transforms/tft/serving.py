@@ -85,7 +85,8 @@ class TextEncoder(keras.layers.Layer):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "TextEncoder":
-        return cls(**config | {"vocabulary": _Entries(**config["vocabulary"])})
+        arguments: dict[str, Any] = config | {"vocabulary": _Entries(**config["vocabulary"])}
+        return cls(**arguments)
 
 
 def export_saved_model(vocabulary: Source, folder: str | os.PathLike[str]) -> None:

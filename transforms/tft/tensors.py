@@ -1,13 +1,13 @@
 """Dense, sparse and ragged tensors, all as rows: a ragged tensor of shape [rows, None]."""
 
 import math
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 
 from gramsift.transforms.core.errors import InputError
 
-AnyTensor = tf.Tensor | tf.SparseTensor | tf.RaggedTensor
+AnyTensor: TypeAlias = tf.Tensor | tf.SparseTensor | tf.RaggedTensor
 
 
 def require_tensor(value: Any, name: str, kinds: str) -> None:
