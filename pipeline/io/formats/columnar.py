@@ -33,6 +33,11 @@ def _dotted(fields: Iterable[pa.Field], above: tuple[str, ...] = ()) -> Iterator
             yield from _dotted(field.type, (*above, field.name))
 
 
+def _shares_bytes(kind: pa.DataType) -> bool:
+    """Whether its rows can be larger than its buffers."""
+    return not (pa.types.is_primitive(kind) or kind in (pa.string(), pa.binary(), columns.STRING, columns.BINARY))
+
+
 def _decoded_bytes(values: pa.Array) -> np.ndarray:
     """The bytes of text in each row."""
     if pa.types.is_dictionary(values.type):
@@ -73,6 +78,10 @@ class _ColumnarSource(Source):
             name: pc.struct_field(batch[top], nested) if nested else batch[top]
             for name, (top, *nested) in self.paths.items()
         }
+        plain = not any(map(_shares_bytes, (array.type for array in arrays.values())))
+        # Measuring each row would be most of the work on a small file, and an average serves as well there.
+        if plain and (size := batch.get_total_buffer_size()) <= min(BATCH_BYTES // 8, self.options.max_row_bytes):
+            return arrays, np.full(batch.num_rows, size // max(1, batch.num_rows))
         return arrays, sum(map(_decoded_bytes, arrays.values()), np.zeros(batch.num_rows, np.int64))
 
     def _runs(self, arrays: dict[str, pa.Array], sizes: np.ndarray, first: int, within: str = "") -> Iterator[Rows]:
@@ -117,6 +126,7 @@ class ParquetSource(_ColumnarSource):
             stored = list(dict.fromkeys(self.stored_as.values()))
             step = _FIRST_ROWS
             for group in range(start, file.num_row_groups if stop is None else stop):
+                step = max(step, BATCH_BYTES // max(1, self.group_sizes[group]))  # safe even if every row is that large
                 step = min(step, _rows_in_a_batch(file.metadata.row_group(group).num_rows, self.group_sizes[group]))
                 for batch in file.iter_batches(step, [group], stored, use_threads=False):
                     arrays, sizes = self._pick(batch)
