@@ -80,6 +80,7 @@ def fuzz_lines(data: bytes) -> None:
     if not (found := outcome(data, WANTED, format=format)) or b"\r" in data:
         return
     rows, rejected = found
+    data = data.replace(b"\xc2\xa0", b" ") if format == "fasttext" else data
     lines = data.removeprefix(b"\xef\xbb\xbf").removesuffix(b"\n").split(b"\n")
     assert len(rows) + len(rejected) == sum(format == "text" or bool(line.strip()) for line in lines)
     if format == "jsonl" and not rejected:

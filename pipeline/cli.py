@@ -161,10 +161,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         if unknown:
             raise InputError(_not_understood(command, unknown))
         return _dispatch(command, arguments, beam_args)
-    except BrokenPipeError:  # as in `gramsift show OUT | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except (Exception, KeyboardInterrupt) as error:
+        if isinstance(error, BrokenPipeError) and own[:1] in (["show"], ["diff"]):  # as in `gramsift show OUT | head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
         if not isinstance(error, GramsiftError | OSError | KeyboardInterrupt) and not stores.is_refusal(error):
             raise
         if "--verbose" in own:

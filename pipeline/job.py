@@ -215,6 +215,11 @@ class Job:
             parts += receipt[0]
             tallies.update(receipt[1])
         sources.check_rejected(tallies, settings.input.max_rejected, rejected)
+        if unknown := tallies["unknown_label"]:
+            say(
+                f"warning: rows with a label that the vocabulary was not counted on, and so with label_id -1: "
+                f"{unknown:,}. Labels are compared as written, with their case and spaces."
+            )
         names = plans.schema.names
         label = ("multi" if settings.rows.several_labels else "single") if "label_id" in names else None
         kept_types = {name: str(plans.schema.field(name).type) for name in plans.kept}

@@ -68,16 +68,22 @@ class Earlier:
         parts = tuple(KeptPart.named(name, folder) for name in index["parts"])
         return cls(KeptCounts(Totals(**index["totals"]), parts), index["inputs"])
 
-    def not_yet_counted(self, given: Sequence[InputFile]) -> list[InputFile]:
-        """A file was counted if a counted one had the same bytes, under whatever name."""
+    def not_yet_counted(self, given: Sequence[InputFile], format: str) -> list[InputFile]:
+        """A file was counted if a counted one had the same rows, under whatever name."""
+
+        def rows_of(file: dict[str, Any]) -> str:
+            """Folder names can be columns, and where each file is one text, two may well be equal."""
+            in_path = InputFile(file["path"], 0, 0).path_values()
+            return repr([file["sha256"], file["path"].split("/")[-2:] if format == "folders" else in_path])
+
         by_path = {counted["path"]: counted for counted in self.inputs}
-        digests, sizes = ({counted[key] for counted in self.inputs} for key in ("sha256", "size"))
+        known, sizes = set(map(rows_of, self.inputs)), {counted["size"] for counted in self.inputs}
         new = []
         for file in given:
             counted = by_path.get(files.absolute(file.path))
             if counted and (counted["size"], counted["modified"]) == (file.size, file.modified):
                 continue
-            if file.size in sizes and _described(file)["sha256"] in digests:
+            if file.size in sizes and rows_of(_described(file)) in known:
                 continue
             if counted:
                 raise InputError(

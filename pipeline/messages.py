@@ -1,5 +1,6 @@
 """Lines for the user."""
 
+import contextlib
 import sys
 from typing import TextIO
 
@@ -7,4 +8,6 @@ from typing import TextIO
 def say(text: str, stream: TextIO | None = None) -> None:
     """A message may quote the user's data, which must not steer the terminal."""
     shown = "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)
-    print(shown, file=stream or sys.stderr, flush=True)
+    # A job goes on when nobody listens, as after `2>&1 | head` or with its log on a full disk.
+    with contextlib.nullcontext() if stream else contextlib.suppress(OSError):
+        print(shown, file=stream or sys.stderr, flush=True)

@@ -95,11 +95,11 @@ class Plans:
         if not self.earlier or not self.everything:
             return self.everything
         given = self.everything.files
-        new = self.earlier.not_yet_counted(given)
+        new = self.earlier.not_yet_counted(given, self.everything.format)
         if len(new) == len(given):
             return self.everything
-        first = next(file.path for file in given if file not in new)
+        first = min(file.path for file in set(given) - set(new))
         self.notes.append(f"Already counted, and so not added again: {len(given) - len(new):,} files, such as {first}.")
-        paths = tuple(file.path for file in new if file.size)
+        paths = tuple(file.path for file in new if file.size or self.everything.format == "folders")
         options = dataclasses.replace(self._settings.input, input=paths, format=self.everything.format)
         return self._plan(options) if paths else None

@@ -47,7 +47,8 @@ def lookalike_labels(labels: Sequence[int | str]) -> str | None:
         groups[str(label).strip().casefold()].append(label)
     alike = [" and ".join(map(repr, group)) for group in groups.values() if len(group) > 1]
     if not alike:
-        return None
+        spaced = next((label for label in map(str, labels) if label != label.strip()), None)
+        return spaced and f"warning: labels are taken as written, and some have outer spaces, such as {spaced!r}."
     more = f"; and {len(alike) - 5} more" if len(alike) > 5 else ""
     return f"warning: these labels differ only by case or outer spaces, and count apart: {'; '.join(alike[:5])}{more}."
 

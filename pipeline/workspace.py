@@ -14,6 +14,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 
+from gramsift.pipeline.io import stores
 from gramsift.pipeline.io.manifest import MANIFEST, Manifest
 from gramsift.transforms.core import files
 from gramsift.transforms.core.errors import InputError, JobError
@@ -87,7 +88,7 @@ class Workspace:
         ours = set(self._earlier_files())
         if ours and not overwrite:
             raise InputError(f"{self.output} already holds a result. Pass --overwrite to replace it.")
-        present = [name for name in names if files.exists(files.join(self.output, name))]
+        present = [name for name in set(names) - ours if files.exists(files.join(self.output, name))]
         for folder in ("records", "rejected", "counts"):
             inside = [f"{folder}/{name}" for name in files.list_files(files.join(self.output, folder))]
             present += filter(_NUMBERED.fullmatch, inside)
@@ -112,14 +113,19 @@ class Workspace:
         if earlier == job:
             return "Picking up the work of an unfinished run."
         self.remove()
-        files.write_bytes(files.join(self._work, _JOB), json.dumps(job).encode())
+        try:
+            files.write_bytes(files.join(self._work, _JOB), json.dumps(job).encode())
+        except Exception as error:
+            if stores.is_refusal(error) or isinstance(error, PermissionError):
+                raise InputError(f"Cannot write to {self.output}: {error}") from error
+            raise
         return "The settings or the input differ from those of an unfinished run. Starting anew." if earlier else None
 
     def publish(self, manifest: Manifest) -> None:
         staged = set(files.list_files(self.staged()))
         for name in set(manifest.files) - staged:
             raise JobError(f"{self.staged(name)} went away while the job ran. Is another job using {self.output}?")
-        self.check_free(manifest.files, overwrite=True)
+        self.check_free([name for name in manifest.files if not _NUMBERED.fullmatch(name)], overwrite=True)
         manifest.write(self.staged())
         journal = {"fingerprint": self._fingerprint, "old": self._earlier_files(), "new": manifest.files}
         files.write_bytes(files.join(self._work, _JOURNAL), json.dumps(journal).encode())
@@ -130,17 +136,23 @@ class Workspace:
         if not (journal := self._record(_JOURNAL)):
             return None
         self._fingerprint = journal["fingerprint"]
-        if files.exists(self.staged(MANIFEST)):
-            for name in [MANIFEST, *set(journal["old"]) - set(journal["new"])]:
-                files.delete(files.join(self.output, name))
-                if files.is_local(self.output) and "/" in name:
-                    with contextlib.suppress(OSError):
-                        os.removedirs(os.path.dirname(files.join(self.output, name)))  # only if they are empty
-            for name in [*journal["new"], MANIFEST]:
-                if files.exists(self.staged(name)):
-                    files.move(self.staged(name), files.join(self.output, name))
+        staged = set(files.list_files(self.staged()))
+        if MANIFEST in staged:
+            files.delete(files.join(self.output, MANIFEST))
+            self._delete_from_result(set(journal["old"]) - set(journal["new"]))
+            for names in (sorted(staged.intersection(journal["new"])), [MANIFEST]):
+                stores.move_all(list(map(self.staged, names)), [files.join(self.output, name) for name in names])
         self.remove()
         return self._fingerprint
+
+    def _delete_from_result(self, names: set[str]) -> None:
+        local = files.is_local(self.output)
+        if names and not local:
+            names = names.intersection(files.list_files(self.output))
+        stores.delete_all([files.join(self.output, name) for name in names])
+        for folder in set(map(os.path.dirname, names)) - {""} if local else ():
+            with contextlib.suppress(OSError):
+                os.removedirs(os.path.join(self.output, folder))  # only if they are empty
 
     def remove_spill(self) -> None:
         for folder in {self.spill, (self._record(_JOB) or {}).get("spill", "")}:
@@ -150,8 +162,9 @@ class Workspace:
     def remove(self) -> None:
         self.remove_spill()
         # The two records go last, so that a kill in between still leaves a job that can be finished or cleaned.
-        for name in sorted(files.list_files(self._work), key=lambda name: (name == _JOURNAL, name == _JOB)):
-            files.delete(files.join(self._work, name))
+        present = set(files.list_files(self._work))
+        for names in (present - {_JOB, _JOURNAL}, present & {_JOB}, present & {_JOURNAL}):
+            stores.delete_all([files.join(self._work, name) for name in names])
         if files.is_local(self._work):
             shutil.rmtree(self._work, ignore_errors=True)
 

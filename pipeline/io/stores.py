@@ -44,9 +44,26 @@ def reach(folder: str, beam_args: list[str]) -> None:
     if beam_args:
         FileSystems.set_options(PipelineOptions(beam_args))
     try:
-        match(files.join(folder, "manifest.jso*"))  # a pattern, since only a listing tells that a bucket is missing
+        match(files.join(folder, "manifest.json*"))
     except OSError as error:
         raise InputError(f"Cannot list {folder}: {cause_of(error)}") from None
+
+
+def delete_all(paths: list[str]) -> None:
+    """A store gets one call, since each costs Beam a new client."""
+    if paths and not files.is_local(paths[0]):
+        _file_system(paths[0]).delete(paths)
+        return
+    for path in paths:
+        files.delete(path)
+
+
+def move_all(sources: list[str], targets: list[str]) -> None:
+    if sources and not files.is_local(sources[0]):
+        _file_system(sources[0]).rename(sources, targets)
+        return
+    for source, target in zip(sources, targets, strict=True):
+        files.move(source, target)
 
 
 def refuse_password(url: str) -> None:

@@ -72,6 +72,7 @@ def test_fasttext(tmp_path):
     rows, (bad,) = read_skipping(write(tmp_path / "train", content))
     assert rows == [("red cup", ["a", "b"]), ("no label", []), ("blue pan__label__d", ["c"]), ("", ["e"])]
     assert bad.place == "line 6"
+    assert read(write(tmp_path / "pasted", "__label__a\u00a0red\u00a0cup")) == [("red cup", ["a"])]
 
 
 def test_a_folder_for_each_label(tmp_path):

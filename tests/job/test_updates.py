@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from commands import refuse, snapshot, succeed, vocabulary_of
+from inputs import write
 from jobs import build_without_beam, manifest_of, random_rows, records_of, stored_bytes
 
 OLD, NEW = random_rows(1, rows=300, words=30), random_rows(2, rows=300, words=60)
@@ -121,3 +122,12 @@ def test_damaged_or_missing_counts(first, tmp_path):
     assert "is damaged" in refuse("vocab", update=copy, output=tmp_path / "out")
     shutil.rmtree(copy / "counts")
     assert "--keep-counts" in refuse("vocab", update=copy, output=tmp_path / "out")
+
+
+@pytest.mark.parametrize("names", [["label=a/x.txt", "label=b/x.txt"], ["a/x.txt", "b/x.txt", "b/y.txt"]])
+def test_equal_bytes_are_new_rows_where_the_path_holds_the_label(tmp_path, names):
+    old, *new = (write(tmp_path / "in" / name, "same\n") for name in names)
+    job = {"text": "text", "label": "label", "score": "rows", "format": "text" if "=" in names[0] else "folders"}
+    succeed("vocab", input=old, keep_counts=True, output=tmp_path / "first", **job)
+    succeed("vocab", update=tmp_path / "first", input=tmp_path / "in", output=tmp_path / "out")
+    assert manifest_of(tmp_path / "out")["label_rows"] == [1, len(new)]

@@ -54,6 +54,8 @@ class FastTextSource(LineSource):
     missing_hint = ""
 
     def _split(self, lines: pa.Array) -> tuple[np.ndarray, dict[str, pa.Array]]:
+        # After a label, a pasted no-break space would make the text part of it.
+        lines = pc.replace_substring(lines.view(columns.BINARY), "\u00a0".encode(), b" ").view(columns.STRING)
         lines = pc.ascii_trim_whitespace(lines)
         kept = np.flatnonzero(pc.binary_length(lines).to_numpy())
         words = pc.ascii_split_whitespace(lines.take(kept))
