@@ -1,23 +1,17 @@
 """The examples of docs/serving.md and docs/tfx.md."""
 
 import csv
-import re
 import shlex
 from pathlib import Path
 
 import pytest
 import tensorflow as tf
+from manual import ROOT, blocks
 from tft_runs import analyze
 
 from gramsift.pipeline import cli
 
 pytestmark = pytest.mark.slow
-
-ROOT = Path(__file__).parents[2]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
 def test_serving(tmp_path, monkeypatch):

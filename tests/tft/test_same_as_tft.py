@@ -1,5 +1,6 @@
 """Every argument, given to the real `tft.vocabulary` and to ours. A group of cases shares one analysis."""
 
+import functools
 import inspect
 import itertools
 
@@ -129,9 +130,12 @@ GROUPS = {
     "mi_options": {
         "mi_min_diff": MI | {"min_diff_from_avg": 4.3},
         "mi_threshold": MI | {"frequency_threshold": 5, "reserved_tokens": ["pad"], **GZIP},
-        "mi_coverage": MI | {"top_k": 3, "coverage_top_k": 4, "coverage_frequency_threshold": 6, "key_fn": first_byte},
+    },
+    "ami_options": {
         "ami_default_min_diff": AMI | {"min_diff_from_avg": None},
         "ami_top_k": AMI | {"min_diff_from_avg": 3.1, "top_k": 12},
+    },
+    "ami_inputs": {
         "ami_whole_weights": AMI | {"x": "first", "weights": "whole_weight"},
         "ami_weights": AMI | {"x": "first", "weights": "weight"},
         "ami_several_labels": AMI | {"labels": "tags"},
@@ -153,15 +157,17 @@ def arguments(case, inputs):
 
 
 @pytest.fixture(scope="module")
-def export(request, tmp_path_factory):
-    group = GROUPS[request.param]
+def export_of(tmp_path_factory):
+    @functools.cache
+    def export(group):
+        def preprocessing_fn(inputs):
+            for (name, case), library in itertools.product(GROUPS[group].items(), (tft, sift)):
+                library.vocabulary(**arguments(case, inputs), vocab_filename=f"{name}_{library is sift}")
+            return {"label": inputs["label"]}
 
-    def preprocessing_fn(inputs):
-        for (name, case), library in itertools.product(group.items(), (tft, sift)):
-            library.vocabulary(**arguments(case, inputs), vocab_filename=f"{name}_{library is sift}")
-        return {"label": inputs["label"]}
+        return analyze(preprocessing_fn, list(seeded_rows()), SPEC, tmp_path_factory.mktemp(group))
 
-    return analyze(preprocessing_fn, list(seeded_rows()), SPEC, tmp_path_factory.mktemp(request.param))
+    return export
 
 
 CASES = [
@@ -171,8 +177,9 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize("export, name, case", CASES, indirect=["export"])
-def test_the_same_file_or_with_labels_the_same_scores_and_order(export, name, case):
+@pytest.mark.parametrize("group, name, case", CASES)
+def test_the_same_file_or_with_labels_the_same_scores_and_order(export_of, group, name, case):
+    export = export_of(group)
     if "labels" not in case:
         assert stored(export, f"{name}_True") == stored(export, f"{name}_False") != []
         return
@@ -182,6 +189,24 @@ def test_the_same_file_or_with_labels_the_same_scores_and_order(export, name, ca
     assert ours == pytest.approx(theirs, **tolerance)
     for earlier, later in itertools.combinations([token for token in ours if ours[token] != -1], 2):
         assert theirs[earlier] > theirs[later] or theirs[earlier] == pytest.approx(theirs[later], **tolerance)
+
+
+@pytest.mark.slow
+def test_coverage_with_labels_chooses_by_tfts_scores(tmp_path):
+    """TFT itself fails on this, as Beam cannot encode its NumPy scores as keys."""
+
+    def preprocessing_fn(inputs):
+        tft.vocabulary(**arguments(MI, inputs), vocab_filename="all")
+        coverage = {"coverage_top_k": 4, "coverage_frequency_threshold": 6, "key_fn": first_byte}
+        sift.vocabulary(**arguments(MI, inputs), top_k=3, **coverage, vocab_filename="ours")
+        return {"label": inputs["label"]}
+
+    export = analyze(preprocessing_fn, list(seeded_rows()), SPEC, tmp_path)
+    scores = scored(export, "all")
+    chosen = set(list(scores)[:3])
+    for key in (b"a", b"b", b"c", b"d"):
+        chosen.update([token for token in scores if first_byte(token) == key and scores[token] >= 6][:4])
+    assert list(scored(export, "ours")) == [token for token in scores if token in chosen] and len(chosen) > 3
 
 
 @pytest.mark.slow

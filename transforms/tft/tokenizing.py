@@ -24,7 +24,7 @@ def ngrams_of(strings: tf.RaggedTensor, options: TextOptions) -> tf.RaggedTensor
         strings = as_strings(strings)
         runs = strings.with_values(_valid(strings.values))
     else:
-        runs = _split(_normalized(strings.values, options.keep_case), options)  # a run for each string
+        runs = _split(_normalized(strings.values, options), options)  # a run for each string
     runs = keep_where(runs, tf.strings.regex_full_match(runs.values, r"[^\r\n]+"))
     if options.stop_words:
         runs = keep_where(runs, ~_is_in(runs.values, stop_tokens(options).to_pylist()))
@@ -54,11 +54,14 @@ def _lower_case_shifts() -> np.ndarray:
     return np.frombuffer(lowered.encode("utf-32-le"), "<i4") - codes
 
 
-def _normalized(strings: tf.Tensor, keep_case: bool) -> tf.Tensor:
-    strings = tensorflow_text.normalize_utf8(_valid(strings) if keep_case else strings, "NFC")
-    if keep_case:
-        return strings
-    # `tf.strings.lower` stops at a NUL, looks at a letter's neighbours, and knows another version of Unicode.
+def _normalized(strings: tf.Tensor, options: TextOptions) -> tf.Tensor:
+    if options.keep_case:
+        return tensorflow_text.normalize_utf8(_valid(strings), "NFC")
+    if splitting.is_character_class(options.split_on):
+        # There the core lower-cases ASCII before NFC, which matters where only one case composes, as in İ and ǰ.
+        strings = tf.strings.lower(strings)
+    strings = tensorflow_text.normalize_utf8(strings, "NFC")
+    # For UTF-8, `tf.strings.lower` stops at a NUL, looks at a letter's neighbours, and knows another Unicode.
     codes, shifts = tf.strings.unicode_decode(strings, "UTF-8", errors="strict"), _lower_case_shifts()
     lowered = codes.values + tf.gather(shifts, tf.minimum(codes.values, len(shifts) - 1))
     return tf.strings.unicode_encode(codes.with_values(lowered), "UTF-8")
