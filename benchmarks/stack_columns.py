@@ -1,7 +1,7 @@
 """Times `stack_columns` against its peers, or writes a mapped matrix from Parquet. Linux only.
 
 python benchmarks/stack_columns.py peers
-python benchmarks/stack_columns.py mapped --folder DIR    needs 10 GB of disk, and deletes its files
+python benchmarks/stack_columns.py mapped --data DIR    needs 10 GB of disk, and deletes its files
 """
 
 import argparse
@@ -74,7 +74,7 @@ def stack_to_file(parts: list[Path], path: Path) -> float:
 def write_mapped(arguments: argparse.Namespace) -> None:
     """One file of random cells is read several times over, which spares the disk and changes no work."""
     rows, columns = arguments.file_rows, arguments.columns
-    with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
+    with tempfile.TemporaryDirectory(dir=arguments.data) as folder:
         part, result = Path(folder, "part.parquet"), Path(folder, "result.npy")
         cells = np.random.default_rng(0).random((columns, rows), np.float32)
         pq.write_table(pa.table({f"c{index}": cells[index] for index in range(columns)}), part, use_dictionary=False)
@@ -102,7 +102,7 @@ def main() -> None:
     peers.add_argument("--repeats", type=int, default=3)
     peers.set_defaults(run=compare_peers)
     mapped = commands.add_parser("mapped")
-    mapped.add_argument("--folder")
+    mapped.add_argument("--data", metavar="DIR")
     mapped.add_argument("--files", type=int, default=10)
     mapped.add_argument("--file-rows", type=int, default=1_000_000)
     mapped.add_argument("--columns", type=int, default=190)

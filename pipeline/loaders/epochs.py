@@ -34,6 +34,22 @@ class Window:
     seed: int | None
 
 
+def _take(column: pa.Array, rows: np.ndarray) -> pa.Array:
+    """Arrow takes a list's values one by one, but a string whole. So ids and values are taken as strings of bytes."""
+    is_list = pa.types.is_list(column.type) or pa.types.is_large_list(column.type)
+    if not is_list or column.type.value_type not in (pa.int32(), pa.float32()):
+        return column.take(rows)
+    values = column.values
+    if column.null_count or values.null_count or not len(values):
+        return column.take(rows)
+    edges = 4 * (column.offsets.to_numpy().astype(np.int64) + values.offset)
+    strings = pa.Array.from_buffers(pa.large_binary(), len(column), [None, pa.py_buffer(edges), values.buffers()[1]])
+    _, edges, data = strings.take(rows).buffers()
+    offsets = np.frombuffer(edges, np.int64, len(rows) + 1) // 4
+    values = pa.Array.from_buffers(values.type, offsets[-1], [None, data])
+    return type(column).from_arrays(pa.array(offsets, column.offsets.type), values, column.type)
+
+
 def load_window(source: Source, window: Window) -> pa.Table:
     def read(piece: Piece) -> pa.Table:
         table = source.read(piece.span)
@@ -44,8 +60,11 @@ def load_window(source: Source, window: Window) -> pa.Table:
     table = pa.concat_tables(map(read, window.pieces))
     if window.seed is None:
         return table
-    table = table.combine_chunks()  # `take` would do this too, but while the chunks are still held
-    return table.take(np.random.default_rng(window.seed).permutation(len(table)))
+    order = np.random.default_rng(window.seed).permutation(len(table))
+    for index, field in enumerate(table.schema):  # one column at a time, so that only one is ever held twice
+        table = table.set_column(index, field, table[index].combine_chunks())
+        table = table.set_column(index, field, _take(table[index].chunk(0), order))
+    return table
 
 
 class Epochs:

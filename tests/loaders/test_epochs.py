@@ -4,10 +4,11 @@ import itertools
 import json
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from loader_outputs import numbered, random_counts, write_output
 
-from gramsift.pipeline.loaders import to_scipy
+from gramsift.pipeline.loaders import epochs, to_scipy
 from gramsift.transforms.core.errors import InputError
 
 
@@ -137,3 +138,12 @@ def test_an_id_beyond_the_width_reaches_no_kernel(tmp_path):
     edit_manifest(tmp_path, lambda manifest: manifest["columns"]["text"].update(width=3))
     with pytest.raises(InputError, match="the width is 3"):
         to_scipy(tmp_path)
+
+
+@pytest.mark.parametrize("kind", [pa.list_(pa.int32()), pa.large_list(pa.float32()), pa.list_(pa.int64())])
+@pytest.mark.parametrize("rows", [[[9], [1, 2], [], [3]], [[9], [1], None, [3]], [[9], [None], [2], []], [[]] * 4])
+def test_the_quick_shuffle_of_lists_equals_arrows(kind, rows):
+    column, order = pa.array(rows, kind)[1:], np.array([2, 0, 1])
+    taken = epochs._take(column, order)
+    taken.validate(full=True)
+    assert taken == column.take(order)
