@@ -33,7 +33,8 @@ def explain_failure(error: BaseException) -> GramsiftError:
 
 def holds_python_error(error: BaseException) -> bool:
     """Whether the failure is one that Python code raised, and not one of the engine or its connections."""
-    return isinstance(error, GramsiftError) or bool(_PYTHON_ERROR.search(str(error)))
+    reported = error.__cause__ or error  # the caller may have explained it already
+    return isinstance(reported, GramsiftError) or bool(_PYTHON_ERROR.search(str(reported)))
 
 
 def cause_in_text(text: str) -> str:

@@ -57,9 +57,9 @@ class Flags:
             takes_value = arg in engine_flags
 
     def pipeline_options(self, *more: str) -> Any:
-        from apache_beam.options.pipeline_options import PipelineOptions
+        from gramsift.runners.views import CachedViews
 
-        return PipelineOptions([f"--runner={self.runner}", *self.args, *more])
+        return CachedViews([f"--runner={self.runner}", *self.args, *more])
 
     def validate(self) -> str:
         """Runs Beam's own validator, in the way that reaches for no cloud service."""

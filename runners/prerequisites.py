@@ -106,9 +106,9 @@ def _check_flink(master: str, expected: str) -> str:
     try:
         with direct.open(f"{url}/v1/config", timeout=ANSWER_SECONDS) as reply:
             version = ".".join(str(json.load(reply)["flink-version"]).split(".")[:2])
-    except OSError as error:
-        raise _silent("The Flink cluster", master, error) from None
-    except (ValueError, LookupError, TypeError, http.client.HTTPException):
+    except (OSError, ValueError, LookupError, TypeError, http.client.HTTPException) as error:
+        if isinstance(error, OSError) and getattr(error, "code", None) != 404:
+            raise _silent("The Flink cluster", master, error) from None
         raise InputError(f"{master} is not Flink's REST service, which is usually on port 8081.") from None
     supported = FlinkRunnerOptions.PUBLISHED_FLINK_VERSIONS
     if version not in supported:

@@ -155,3 +155,12 @@ class TestDataflow:
     def test_missing_options_are_named_together(self, args):
         with pytest.raises(InputError, match=r"--temp_location \(a gs:// folder.*--extra_package"):
             load_runner("dataflow").check([], args[:2])
+
+
+def test_cached_views_stay_live_and_a_pipelines_copy_has_its_own():
+    options = load_runner("direct").flags([], workers=3).pipeline_options()
+    kind = views.DirectOptions
+    view, copied = options.view_as(kind), beam.Pipeline(options=options).options
+    assert options.view_as(kind) is view
+    copied.view_as(kind).direct_num_workers = 5
+    assert (view.direct_num_workers, copied.get_all_options()["direct_num_workers"]) == (3, 5)

@@ -78,10 +78,11 @@ def test_one_spark_master_of_several_is_enough():
         ({"flink-version": "2.0.1"}, False, "--flink_version=2.0"),
         ({"flink-version": "1.15.4"}, False, "this Beam supports only"),
         (["something else"], False, "is not Flink's REST service"),
+        (None, False, "is not Flink's REST service"),
     ],
 )
 def test_the_version_that_a_flink_address_reports(reply, ok, detail):
-    with http_server({"/v1/config": json.dumps(reply).encode()}) as (url, _):
+    with http_server({"/v1/config": reply and json.dumps(reply).encode()}) as (url, _):
         found = findings("flink-cluster", f"--flink_master={url}")["cluster"]
     assert found.ok == ok and detail in found.detail
 
