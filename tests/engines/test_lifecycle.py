@@ -37,9 +37,13 @@ def nothing_is_left_running():
 
 
 def failure_of(engine, step):
-    with pytest.raises(Exception) as raised, engine.launch() as options, beam.Pipeline(options=options) as pipeline:
-        pipeline | beam.Create([1]) | beam.Map(step)
-    return explain_failure(raised.value)
+    with pytest.raises(JobError) as raised, engine.launch() as options:
+        try:
+            with beam.Pipeline(options=options) as pipeline:
+                pipeline | beam.Create([1]) | beam.Map(step)
+        except Exception as error:
+            raise explain_failure(error) from error
+    return raised.value
 
 
 def test_workers_are_processes_of_this_python_with_the_jobs_options(engine, tmp_path, monkeypatch):
