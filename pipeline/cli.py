@@ -33,7 +33,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _shown_default(field: dataclasses.Field[Any]) -> str:
-    if not field.default or "default" in field.metadata["help"]:
+    if field.default is dataclasses.MISSING or not field.default or "default" in field.metadata["help"]:
         return ""
     if field.metadata["parse"] is declare.byte_size or field.name.endswith("_bytes"):
         return f" (default: {declare.size_text(field.default)})"

@@ -107,7 +107,7 @@ class Job:
         sample = in_background(functools.partial(result.prepare_report, plans.everything))
         running = (plans.resources.workers, settings.running.memory, self._beam_args, self._tell)
         with runners.launch(self._runner, *running) as self._options:
-            vocabularies, tallies, names = plans.vocabularies, {}, []
+            vocabularies, tallies, names = plans.vocabularies, dict[str, int](), list[str]()
             if settings.command != "encode":
                 vocabularies, tallies, names = self._count()
             result.save_vocabularies(vocabularies, self._workspace.staged())

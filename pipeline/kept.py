@@ -35,7 +35,7 @@ def _counted_with(settings: Settings) -> dict[str, Any]:
 
 def _described(file: InputFile) -> dict[str, Any]:
     with files.open_file(file.path) as stream:
-        digest = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+        digest = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
     return {"path": files.absolute(file.path), "size": file.size, "modified": file.modified, "sha256": digest}
 
 

@@ -62,6 +62,7 @@ class RunOptions(Declared):
     verbose: bool = setting(False, declare.switch, "show Beam's log, and tracebacks")
 
 
+GROUPS: dict[str, type[Declared]]
 GROUPS = {"input": InputOptions, "rows": RowOptions, "text": TextOptions, "job": JobOptions, "running": RunOptions}
 _ALL = [name for group in GROUPS.values() for name in group.names()]
 FIXED = {*TextOptions.names(), *RowOptions.names(), "text"} - {"values", "oov_buckets"}  # by a vocabulary
@@ -94,7 +95,7 @@ class Settings:
 
     def stored(self) -> dict[str, Any]:
         """For the manifest: all that decides the result, in the form of a job file."""
-        stored = {}
+        stored: dict[str, Any] = {}
         for group in (self.input, self.rows, self.text, self.job):
             stored |= dataclasses.asdict(group)
         # A column's own stop words are stored as words too, since their file may be gone when they are next needed.

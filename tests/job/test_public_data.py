@@ -42,7 +42,7 @@ def one_table_for_each_label(holds, has):
     return {"mi": bits[0].sum(axis=1), "info-gain": bits.sum(axis=(0, 2)), "chi2": chi2.sum(axis=(0, 2))}
 
 
-@pytest.mark.parametrize("name", ["goemotions", "cooking"])
+@pytest.mark.parametrize("name", ["goemotions", pytest.param("cooking", marks=pytest.mark.slow)])
 def test_rankings_with_several_labels_equal_a_dense_computation(public_data, tmp_path, name):
     if name == "goemotions":
         path, job = public_data / "goemotions/test.tsv", {"columns": "text,label,id", "label-separator": ","}

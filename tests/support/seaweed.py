@@ -12,6 +12,7 @@ import botocore.config
 import botocore.exceptions
 
 BUCKET, KEY, SECRET = "bucket", "test-key", "test-secret-not-for-logs"
+READER = "test-reader"  # a key that may not write
 _PORTS = [f"{service}.port{kind}" for service in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
 
 
@@ -26,7 +27,12 @@ def s3_server(folder):
     assert shutil.which("weed"), "install SeaweedFS, for example: micromamba install -c conda-forge seaweedfs"
     ports = dict(zip(_PORTS, _free_ports(len(_PORTS)), strict=True))
     user = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
-    (folder / "s3.json").write_text(json.dumps({"identities": [user]}))
+    reader = {
+        "name": "reader",
+        "credentials": [{"accessKey": READER, "secretKey": SECRET}],
+        "actions": ["Read", "List"],
+    }
+    (folder / "s3.json").write_text(json.dumps({"identities": [user, reader]}))
     command = [
         *("weed", "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"),
         *("-s3", f"-s3.config={folder}/s3.json", "-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0"),

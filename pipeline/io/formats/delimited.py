@@ -131,7 +131,7 @@ class CsvSource(BlockSource):
             window = streams.read_range(self.file.path, line, size)
             if self.quote.encode() in window:
                 readings = [scan_rows(window, self.delimiter, self.quote, False, quoted)[0] for quoted in (False, True)]
-                if len(agreed := np.intersect1d(*readings, assume_unique=True)):
+                if len(agreed := np.intersect1d(readings[0], readings[1], assume_unique=True)):
                     return line + int(agreed[0])
         # With no quote in reach, an open one would make a row too long, which the shard before reports.
         return None if self.quote.encode() in window else line
@@ -180,8 +180,8 @@ class CsvSource(BlockSource):
             doubtful |= misshapen[suspects] | (pc.count_substring(rows, "\t").to_numpy() == lines * (self.width - 1))
         for row in itertools.compress(suspects, doubtful):
             raise InputError(
-                f"{self.file.path}, {block.place(row)}: a quote opens here and runs over lines that may be rows of "
-                f"their own. {_BARE_QUOTES}; if they enclose cells, mend the row or pass --quote '{self.quote}'."
+                f"{self.file.path}, {block.place(int(row))}: a quote opens here and runs over lines that may be rows "
+                f"of their own. {_BARE_QUOTES}; if they enclose cells, mend the row or pass --quote '{self.quote}'."
             )
 
 

@@ -58,7 +58,7 @@ def _walk(data: np.ndarray, longest: int, ends: np.ndarray, damaged: np.ndarray)
         if end > len(data):
             break
         damaged[count] = not _is_sealed(data, start + HEADER, end - FOOTER)
-        ends[count] = start = end
+        ends[count] = start = end  # type: ignore[assignment]
         count += 1
     return count, WHOLE
 
@@ -72,7 +72,7 @@ def _sole_cover(data: np.ndarray, position: int, longest: int) -> int:
             if end > position and _is_sealed(data, start, start + 8):
                 if found >= 0:
                     return -1
-                found = end
+                found = end  # type: ignore[assignment]
     return found
 
 
