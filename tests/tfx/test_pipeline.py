@@ -42,10 +42,10 @@ def test_raw_text_imported_in_place_as_two_cached_spans(example, tmp_path):
     example.write_sample(tmp_path / "data")
     (tmp_path / "module").mkdir()
     (tmp_path / "module" / "raw_text_module.py").write_text(RAW_TEXT_MODULE)
-    (importer, examples), schema = example.in_place(tmp_path / "data"), example.import_schema(tmp_path)
     settings = {"score": "conditional-gain", "values": "tfidf", "top_k": 200}
 
-    def transform(name, **arguments):
+    def components(name, **arguments):
+        (importer, examples), schema = example.in_place(tmp_path / "data"), example.import_schema(tmp_path)
         node = tfx.components.Transform(
             examples,
             schema.outputs["schema"],
@@ -54,17 +54,17 @@ def test_raw_text_imported_in_place_as_two_cached_spans(example, tmp_path):
             custom_config=settings | {"cache_dir": str(tmp_path / "tokens")},
             **arguments,
         ).with_id(name)
-        return node
+        return [importer, schema, node]
 
     def token_files():
         return {path: path.stat().st_mtime_ns for path in (tmp_path / "tokens").iterdir()}
 
-    example.run([importer, schema, transform("First")], tmp_path)
+    example.run(components("First"), tmp_path)
     written = token_files()
     (cache,) = tmp_path.glob("pipeline/First/updated_analyzer_cache/*")
     cached = tfx.dsl.Importer(str(cache), tfx.types.standard_artifacts.TransformCache).with_id("Cache")
-    second = transform("Second", analyzer_cache=cached.outputs["result"], disable_statistics=True)
-    example.run([importer, schema, cached, second], tmp_path)
+    second = components("Second", analyzer_cache=cached.outputs["result"], disable_statistics=True)
+    example.run([cached, *second], tmp_path)
     assert token_files() == written and len(written) >= 2
 
     tickets = pyarrow.csv.read_csv(EXAMPLES / "tickets.csv").rename_columns(["id", "text", "label"])
