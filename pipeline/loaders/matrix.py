@@ -38,7 +38,7 @@ class _Described:
     def feature_names(self) -> list[str]:
         """A name for each column of X. N-grams start with `<column>:` where X joins several columns."""
         source = self._source
-        names = []
+        names: list[str] = []
         for name, column in source.text.items():
             with files.open_file(files.join(source.output, column.vocabulary)) as stream:
                 entries = pq.ParquetFile(stream).read(["id", "ngram"]).sort_by("id")["ngram"].to_pylist()
@@ -135,5 +135,5 @@ def _joined(batches: Iterable[Matrix], source: Source) -> Matrix:
     y = None
     if source.records.label:
         y = scipy.sparse.vstack(labels, format="csr") if source.records.label == "multi" else np.concatenate(labels)
-    weight = np.concatenate(weights) if source.records.weight else None  # type: ignore[arg-type]
+    weight: Any = np.concatenate(weights) if source.records.weight else None  # type: ignore[arg-type]
     return Matrix(features, y, weight, pa.concat_tables(kept), source)

@@ -1,5 +1,6 @@
 """Records as a `tf.data.Dataset`."""
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -58,7 +59,7 @@ def _parts(name: str, field: IdRows | np.ndarray | pa.Array) -> Parts:
             return (offsets, field.ids.astype(np.int64)), _ragged
         indices = np.empty((len(field.ids), 2), np.int64)
         indices[:, 0], indices[:, 1] = field.row_of_each_id(), field.ids
-        return (offsets, indices, field.values.copy()), lambda *parts: _sparse(*parts, width)
+        return (offsets, indices, field.values.copy()), functools.partial(_sparse, width=width)
     if is_list(field.type):
         return (arrays.offsets_of(field).astype(np.int64), _flat(name, field.flatten())), _ragged
     return (_flat(name, field),), tf.identity
