@@ -19,6 +19,7 @@ ROOT = Path(__file__).parents[2]
 BOOT = """#!/bin/sh
 id=$(printf %s "$1" | tr -d "'")
 shift
+cd "{folder}"  # it writes a file into its working folder
 exec "{programs}/container" --semi_persist_dir="{folder}/staged" "$id" "$@"
 """
 
