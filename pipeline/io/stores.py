@@ -1,9 +1,6 @@
 """Objects on Beam's file systems, reached cheaply enough for thousands of small ones."""
 
-import copy
-import functools
 import io
-import os
 import re
 from typing import Any
 
@@ -100,19 +97,7 @@ def _file_system(path: str) -> Any:
 
 
 def _s3(path: str) -> Any:
-    """Beam's S3 file system makes a new client for each call, which costs far more than a request."""
     if not path.startswith("s3://"):
         return None
-    from apache_beam.io.aws.s3io import S3IO
-
-    options = _file_system(path)._options
-    environment = tuple(item for item in os.environ.items() if item[0].startswith("AWS_"))
-    slot = _client_slot(os.getpid(), id(options), environment)
-    if not slot:
-        slot.append((S3IO(options=options).client, options))  # keeping the options keeps their id taken
-    return S3IO(client=copy.copy(slot[0][0]))  # a copy shares the connections, and has its own download position
-
-
-@functools.lru_cache(maxsize=1)
-def _client_slot(*identity: object) -> list[Any]:
-    return []
+    _file_system(path)  # checks the extra, and that there are options
+    return files.s3_client(path)

@@ -1,6 +1,8 @@
 """Files on the local disk or on any Beam file system. Beam is imported only for a URL."""
 
 import contextlib
+import copy
+import functools
 import os
 import re
 import uuid
@@ -16,6 +18,25 @@ def _beam() -> Any:
     from apache_beam.io.filesystems import FileSystems
 
     return FileSystems
+
+
+def s3_client(path: str) -> Any:
+    """Beam's S3 file system makes a new client for each call, which costs far more than a request."""
+    if not path.startswith("s3://"):
+        return None
+    from apache_beam.io.aws.s3io import S3IO
+
+    options = _beam().get_filesystem(path)._options
+    environment = tuple(item for item in os.environ.items() if item[0].startswith("AWS_"))
+    slot = _client_slot(os.getpid(), id(options), environment)
+    if not slot:
+        slot.append((S3IO(options=options).client, options))  # keeping the options keeps their id taken
+    return S3IO(client=copy.copy(slot[0][0]))  # a copy shares the connections, and has its own download position
+
+
+@functools.lru_cache(maxsize=1)
+def _client_slot(*identity: object) -> list[Any]:
+    return []
 
 
 def join(folder: str, *names: str) -> str:
@@ -34,15 +55,19 @@ def as_typed(path: str) -> str:
 def size(path: str) -> int | None:
     if not exists(path):
         return None
-    return os.path.getsize(path) if is_local(path) else int(_beam().get_filesystem(path).size(path))
+    return (
+        os.path.getsize(path) if is_local(path) else int((s3_client(path) or _beam().get_filesystem(path)).size(path))
+    )
 
 
 def exists(path: str) -> bool:
-    return os.path.exists(path) if is_local(path) else bool(_beam().exists(path))
+    return os.path.exists(path) if is_local(path) else bool((s3_client(path) or _beam()).exists(path))
 
 
 def open_file(path: str) -> BinaryIO:
     """A seekable stream of the stored bytes, never decompressed."""
+    if s3 := s3_client(path):
+        return s3.open(path)
     return open(path, "rb") if is_local(path) else _beam().open(path, compression_type="uncompressed")
 
 
@@ -59,6 +84,9 @@ def create(path: str) -> Iterator[BinaryIO]:
         if is_local(path):
             os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
             with open(temporary, "wb") as stream:
+                yield stream
+        elif s3 := s3_client(path):
+            with s3.open(temporary, "wb") as stream:
                 yield stream
         else:
             with _beam().create(temporary, compression_type="uncompressed") as stream:
@@ -80,13 +108,17 @@ def move(source: str, target: str) -> None:
     if is_local(source):
         os.makedirs(os.path.dirname(target) or ".", exist_ok=True)
         os.replace(source, target)
+    elif s3 := s3_client(source):
+        s3.rename(source, target)
     else:
         _beam().rename([source], [target])
 
 
 def delete(path: str) -> None:
     """Deletes one file, if it is there."""
-    if exists(path):
+    if s3 := s3_client(path):
+        s3.delete(path)
+    elif exists(path):
         os.remove(path) if is_local(path) else _beam().delete([path])
 
 
@@ -96,4 +128,6 @@ def list_files(folder: str) -> list[str]:
         found = [os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names]
         return sorted(os.path.relpath(path, folder) for path in found)
     prefix = join(folder, "")
+    if s3 := s3_client(folder):
+        return sorted(path.removeprefix(prefix) for path, _ in s3.list_files(prefix))
     return sorted(file.path.removeprefix(prefix) for file in _beam().match([prefix + "**"])[0].metadata_list)
