@@ -104,3 +104,8 @@ def test_the_word_table_tells_strings_apart_as_it_grows():
     assert table.add(pa.array(strings)).tolist() == [expected.setdefault(text, len(expected)) for text in strings]
     assert table.strings().to_pylist() == list(expected)
     assert table.find(pa.array([strings[5], b"b"])).tolist() == [expected[strings[5]], -1]
+
+
+def test_nfc_comes_before_lower_case():
+    tokens = tokenize(pa.array(["I\u0307Z \u0130Z J\u030c", "AB", "é ab"]), TextOptions())
+    assert tokens.words.take(tokens.ids).cast("string").to_pylist() == ["iz", "iz", "j\u030c", "ab", "é", "ab"]

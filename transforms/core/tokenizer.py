@@ -77,7 +77,8 @@ def _byte_tables(pattern: str, keep_case: bool) -> tuple[np.ndarray, np.ndarray]
     plain = np.append(~splitting.matching(mapped[:128], pattern), np.zeros(128, bool))
     # NFC can join a letter, <, = or > to the mark after it, so none of them may be cut off before NFC.
     composes = np.array([byte >= 128 or chr(byte).isalpha() or chr(byte) in "<=>" for byte in range(256)])
-    return mapped | np.where(plain | composes, _IN_CHUNK, 0).astype(np.uint16), ~plain
+    unsettled = ~plain | (mapped != np.arange(256))
+    return mapped | np.where(plain | composes, _IN_CHUNK, 0).astype(np.uint16), unsettled
 
 
 def _holding(strings: pa.Array, marked_bytes: np.ndarray) -> np.ndarray:
@@ -124,6 +125,9 @@ class Tokenizer:
         edges = np.empty(len(data) + len(offsets), np.int64)
         chunk_offsets = np.zeros(len(offsets), np.int64)
         _find_chunks(data, offsets, table, mapped, edges, chunk_offsets[1:])
+        if data.max(initial=0) >= 128:  # NFC comes before lower case, so a letter that a mark may follow keeps its own
+            before = np.flatnonzero((data[1:] >= 128) & (data[:-1] < 128))
+            mapped[before] = data[before]
         self._ids.append(self._chunks.add_spans(mapped, edges[: 2 * chunk_offsets[-1]]))
         self._run_lengths.append(np.diff(chunk_offsets))
 

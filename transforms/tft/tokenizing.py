@@ -57,9 +57,6 @@ def _lower_case_shifts() -> np.ndarray:
 def _normalized(strings: tf.Tensor, options: TextOptions) -> tf.Tensor:
     if options.keep_case:
         return tensorflow_text.normalize_utf8(_valid(strings), "NFC")
-    if splitting.is_character_class(options.split_on):
-        # There the core lower-cases ASCII before NFC, which matters where only one case composes, as in İ and ǰ.
-        strings = tf.strings.lower(strings)
     strings = tensorflow_text.normalize_utf8(strings, "NFC")
     # For UTF-8, `tf.strings.lower` stops at a NUL, looks at a letter's neighbours, and knows another Unicode.
     codes, shifts = tf.strings.unicode_decode(strings, "UTF-8", errors="strict"), _lower_case_shifts()
