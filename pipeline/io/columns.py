@@ -9,6 +9,7 @@ from pyarrow import types
 
 from gramsift.pipeline.io.source import Wanted, find_failures
 from gramsift.pipeline.io.streams import NOT_UTF8, printable
+from gramsift.transforms.core import ragged
 from gramsift.transforms.core.errors import InputError
 
 STRING, BINARY = pa.large_string(), pa.large_binary()
@@ -138,8 +139,7 @@ def _cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
     if types.is_floating(values.type) and types.is_integer(kind):
         values = pc.if_else(pc.is_nan(values), None, values)
     if plain_type(values.type) in (STRING, BINARY) and is_number(kind):
-        cells = pc.utf8_trim_whitespace(values.cast(STRING))
-        values = pc.if_else(pc.equal(cells, ""), None, cells)
+        values = ragged.empty_as_null(pc.utf8_trim_whitespace(values.cast(STRING)))
         if types.is_integer(kind) and not values.cast(kind).cast(STRING).equals(values):
             raise ValueError("not written as a plain integer")
     return values.cast(kind)

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gramsift.pipeline.io.columns import is_list, is_number
+from gramsift.transforms.core import ragged
 from gramsift.transforms.core.errors import InputError
 
 TEXT_TYPES = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
@@ -56,7 +57,7 @@ def parse_numbers(name: str, column: pa.Array) -> pa.Array:
         return column
     try:
         text = pc.utf8_trim_whitespace(column.cast(pa.large_string()))
-        text = pc.if_else(pc.equal(text, ""), None, text)
+        text = ragged.empty_as_null(text)
         whole = pc.all(pc.match_substring_regex(text, r"^-?\d{1,18}$")).as_py()
         return text.cast(pa.int64() if whole else pa.float64())
     except pa.ArrowInvalid as error:

@@ -4,7 +4,8 @@ set -eu
 cd "$(dirname "$0")/../.."
 # Nothing was compiled at install time, as little of TFX's 4 GB is ever imported.
 unset PYTHONDONTWRITEBYTECODE
-# TFX has an older Arrow, with other Unicode tables, so those tests run here again.
+# TFX has an older Arrow, with other kernels and Unicode tables, so the tests of those run here again.
 serving=tests/tft/test_serving.py
-exec .venv-tfx/bin/python -m pytest tests/tfx $serving::test_public_text_in_other_scripts \
+exec .venv-tfx/bin/python -m pytest tests/tfx tests/io/test_csv.py tests/io/test_columnar.py tests/core/test_tokenizer.py \
+    $serving::test_public_text_in_other_scripts \
     $serving::test_every_character_of_unicode_14 "$@"

@@ -68,7 +68,7 @@ def test_raw_text_imported_in_place_as_two_cached_spans(example, tmp_path):
     assert token_files() == written and len(written) >= 2
 
     tickets = pyarrow.csv.read_csv(EXAMPLES / "tickets.csv").rename_columns(["id", "text", "label"])
-    expected = build_without_beam(tickets, len(tickets), label="label", **settings)
+    expected = build_without_beam(tickets, label="label", **settings)
     for name in ("First", "Second"):
         export = tft.TFTransformOutput(str(*tmp_path.glob(f"pipeline/{name}/transform_graph/*")))
         assert export.vocabulary_by_name("text") == [ngram.encode() for ngram in expected.ngrams]

@@ -67,6 +67,12 @@ def strings_from(data: np.ndarray, offsets: np.ndarray) -> pa.LargeBinaryArray:
     return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
 
 
+def empty_as_null(strings: pa.Array) -> pa.Array:
+    """Not `if_else`, which in pyarrow 18 gives the wrong bytes for a slice."""
+    empty = to_numpy(pc.binary_length(strings), 0) == 0
+    return strings.take(pa.array(np.arange(len(strings)), mask=empty)) if empty.any() else strings
+
+
 def is_list(kind: pa.DataType) -> bool:
     return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
 

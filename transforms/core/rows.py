@@ -49,8 +49,7 @@ def read_labels(column: pa.Array, options: RowOptions) -> RowLabels:
         cells, piece_offsets = ragged.cells_of(pieces)
         cells, offsets = pc.utf8_trim_whitespace(cells), piece_offsets[offsets]
     if not pa.types.is_integer(cells.type):
-        cells = cells.cast(pa.large_string())
-        cells = pc.if_else(pc.equal(cells, ""), None, cells)
+        cells = ragged.empty_as_null(cells.cast(pa.large_string()))
     encoded = cells.dictionary_encode()
     names, ids = encoded.dictionary.cast(pa.large_string()), ragged.to_numpy(encoded.indices, -1)
     if np.diff(offsets).max(initial=0) > 1:

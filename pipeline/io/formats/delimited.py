@@ -15,6 +15,7 @@ from gramsift.pipeline.io import columns, streams
 from gramsift.pipeline.io.formats.blocks import HEAD_BYTES, Block, BlockSource, Scan, joined
 from gramsift.pipeline.io.formats.quoting import CELLS_SHIFT, FILLED, SEVERAL_LINES, STRAY_QUOTE, scan_rows
 from gramsift.pipeline.io.source import Rows, Wanted
+from gramsift.transforms.core import ragged
 from gramsift.transforms.core.errors import InputError
 
 _TITLE_ROWS = 20  # how far down a header is looked for
@@ -159,7 +160,7 @@ class CsvSource(BlockSource):
         )
         found = {name: table[names[position]].combine_chunks() for name, position in self.positions.items()}
         if self.label in found:
-            found[self.label] = pc.if_else(pc.equal(pc.binary_length(found[self.label]), 0), None, found[self.label])
+            found[self.label] = ragged.empty_as_null(found[self.label])
         return block.rows(kept, found, faults)
 
     def _fault(self, mark: int) -> str:
