@@ -1,0 +1,30 @@
+"""The examples of the Beam guide and of the README run."""
+
+import shlex
+from pathlib import Path
+
+import pytest
+from manual import ROOT, blocks
+
+from gramsift.pipeline.cli import main
+
+
+@pytest.fixture(autouse=True)
+def beside_the_examples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("examples").symlink_to(ROOT / "examples")
+
+
+def test_the_beam_guide(capsys):
+    exec("\n".join(blocks("beam.md", "python")), {"__name__": __name__})
+    printed = capsys.readouterr().out
+    assert "['message_ids', 'message_values', 'label_id', 'id']" in printed and "'refund'" in printed
+
+
+def test_the_readme_shows_what_its_command_prints(capsys):
+    command, *shown = blocks("../README.md", "console")[0].splitlines()
+    assert main(shlex.split(command)[2:]) == 0
+    assert "".join(capsys.readouterr()).split() == " ".join(shown).split()
+    names = {}
+    exec(blocks("../README.md", "python")[0], names)
+    assert names["X"].shape == (1500, 500)
