@@ -44,6 +44,7 @@ setup(
             "google-crc32c",
             "mypy",
             "playwright",
+            "polars",
             "psutil",
             "pytest",
             "pytest-xdist",

@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -12,3 +13,9 @@ def public_data():
     if not PUBLIC_DATA.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"the public data sets are not in {PUBLIC_DATA}")
     return PUBLIC_DATA
+
+
+@pytest.fixture(autouse=True)
+def default_log_level():
+    """The command silences the logging of its whole process, which in tests outlives it."""
+    logging.root.setLevel(logging.WARNING)

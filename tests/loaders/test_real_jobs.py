@@ -1,24 +1,22 @@
 """The loaders, the examples and the manual on the outputs of real jobs."""
 
 import csv
-import re
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pytest
 import tensorflow as tf
 import torch
+from manual import ROOT, blocks
 
 from gramsift.pipeline.cli import main
 from gramsift.pipeline.io.records import write_part
 from gramsift.pipeline.loaders import tf_dataset, to_scipy, torch_loader
 from gramsift.transforms import Vocabulary
 
-ROOT = Path(__file__).parents[2]
 TEXTS = ["red cup", "", "blue pan blue", "red pan", "green", "blue cup"]
 
 
@@ -67,11 +65,10 @@ def test_the_manual_runs(public_data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with (public_data / "banking77/test.csv").open(newline="") as source, open("train.csv", "w", newline="") as target:
         csv.writer(target).writerows([number or "id", *row] for number, row in enumerate(csv.reader(source)))
-    page = (ROOT / "docs/training.md").read_text()
-    [command] = re.findall(r"```sh\ngramsift (.*?)```", page, re.DOTALL)
-    assert main(shlex.split(command)) == 0
-    blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    python("-c", "".join(block for block in blocks if "import torch" in block))
+    [command] = [block for block in blocks("training.md", "sh") if block.startswith("gramsift ")]
+    assert main(shlex.split(command)[1:]) == 0
+    examples = blocks("training.md", "python")
+    python("-c", "".join(block for block in examples if "import torch" in block))
     names = {}
-    exec("".join(block for block in blocks if "import torch" not in block), names)
+    exec("".join(block for block in examples if "import torch" not in block), names)
     assert names["predictions"].column_names == ["id", "predicted"]
