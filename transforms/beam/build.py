@@ -5,11 +5,10 @@ import os
 from typing import Any
 
 import apache_beam as beam
-import pyarrow as pa
 
 from gramsift.transforms.beam.job import CountingJob
 from gramsift.transforms.beam.ranking import rank
-from gramsift.transforms.beam.store import Store
+from gramsift.transforms.beam.store import Parcel, Store, load_table
 from gramsift.transforms.beam.tokenizing import Tokenize, batches_and_totals
 from gramsift.transforms.core import selection, splitting
 from gramsift.transforms.core.budget import DEFAULT_WORKER_MEMORY, Budget
@@ -19,11 +18,11 @@ from gramsift.transforms.core.totals import Totals
 from gramsift.transforms.core.vocabulary import Vocabulary
 
 
-def _vocabulary(best: tuple[int, pa.Table], job: CountingJob, totals: Totals) -> Vocabulary:
+def _vocabulary(best: tuple[int, Parcel], job: CountingJob, totals: Totals) -> Vocabulary:
     feature, shortlist = best
     with job.monitor.guard():
         each = job.features[feature]
-        return Vocabulary.of(selection.entries(shortlist, each), each, job.rows, totals)
+        return Vocabulary.of(selection.entries(load_table(shortlist), each), each, job.rows, totals)
 
 
 @beam.typehints.with_output_types(Vocabulary)

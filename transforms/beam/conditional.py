@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import apache_beam as beam
-import pyarrow as pa
 
 from gramsift.transforms.beam.job import CountingJob
-from gramsift.transforms.beam.store import Key, Parcel, load
+from gramsift.transforms.beam.store import Key, Parcel, load, load_table
 from gramsift.transforms.core import conditional, counts, packing
 from gramsift.transforms.core.counts import Counts
 from gramsift.transforms.core.scores import Scorer
@@ -23,10 +22,10 @@ class _Route(beam.DoFn):
     def start_bundle(self) -> None:
         self._candidates: dict[int, conditional.Candidates] = {}
 
-    def process(self, merged: tuple[int, Parcel], totals: Totals, shortlists: dict[int, pa.Table]) -> Iterator[Any]:
+    def process(self, merged: tuple[int, Parcel], totals: Totals, shortlists: dict[int, Parcel]) -> Iterator[Any]:
         job, (feature, parcel) = self._job, merged
         if feature not in self._candidates:
-            self._candidates[feature] = conditional.Candidates(shortlists[feature], job.features[feature])
+            self._candidates[feature] = conditional.Candidates(load_table(shortlists[feature]), job.features[feature])
 
         def blocks() -> Iterator[tuple[Key, bytes]]:
             bits = min(job.partition_bits(feature, totals)[1], _MOST_BITS)
@@ -53,10 +52,13 @@ def _gains(group: tuple[Any, Iterable[Any]], job: CountingJob, totals: Totals) -
                 yield feature, job.store.put(packing.pack_table(conditional.gains(parts, longer, role, scorer)))
 
 
-def _rescored(best: tuple[int, pa.Table], gains: Iterable[tuple[int, Parcel]]) -> tuple[int, pa.Table]:
+def _rescored(best: tuple[int, Parcel], job: CountingJob, gains: Iterable[tuple[int, Parcel]]) -> tuple[int, Parcel]:
     feature, shortlist = best
-    tables = [packing.unpack_table(load(parcel)) for owner, parcel in gains if owner == feature]
-    return feature, conditional.rescored(shortlist, tables) if tables else shortlist
+    if job.features[feature].score != "conditional-gain":
+        return best
+    with job.monitor.guard():
+        tables = (load_table(parcel) for owner, parcel in gains if owner == feature)
+        return feature, job.store.put(packing.pack_table(conditional.rescored(load_table(shortlist), tables)))
 
 
 class Rescore(beam.PTransform):
@@ -74,4 +76,4 @@ class Rescore(beam.PTransform):
             | "MeetParts" >> beam.GroupByKey()
             | "Gains" >> beam.FlatMap(_gains, self._job, self._totals)
         )
-        return self._shortlists | "Rescore" >> beam.Map(_rescored, beam.pvalue.AsIter(gains))
+        return self._shortlists | "Rescore" >> beam.Map(_rescored, self._job, beam.pvalue.AsIter(gains))

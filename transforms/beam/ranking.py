@@ -6,16 +6,21 @@ from collections.abc import Iterable
 from typing import Any
 
 import apache_beam as beam
-import pyarrow as pa
 
 from gramsift.transforms.beam.conditional import Rescore
 from gramsift.transforms.beam.counting import MERGED, SHORTLIST, CountRound
 from gramsift.transforms.beam.job import CountingJob
 from gramsift.transforms.beam.sketching import Pruner
-from gramsift.transforms.beam.store import Parcel, load
+from gramsift.transforms.beam.store import Parcel, load_table
 from gramsift.transforms.core import packing
 
-_Shortlist = tuple[int, Parcel | pa.Table]  # with its feature
+# With its feature. It stays a parcel between stages, since a local runner holds on to all that passes between them.
+_Shortlist = tuple[int, Parcel]
+
+
+def _joined(feature: int, job: CountingJob, parcels: Iterable[Parcel] = ()) -> _Shortlist:
+    with job.monitor.guard():
+        return feature, job.store.put(packing.pack_table(job.trim(feature, map(load_table, parcels))))
 
 
 class _KeepBest(beam.CombineFn):
@@ -36,11 +41,10 @@ class _KeepBest(beam.CombineFn):
         return functools.reduce(self.add_input, itertools.chain.from_iterable(parts), [])
 
     def compact(self, held: list[_Shortlist]) -> list[_Shortlist]:
-        return [(held[0][0], self._job.store.put(packing.pack_table(self.extract_output(held))))] if held else []
+        return [_joined(held[0][0], self._job, [parcel for _, parcel in held])] if len(held) > 1 else held
 
-    def extract_output(self, held: list[_Shortlist]) -> pa.Table:
-        tables = [part if isinstance(part, pa.Table) else packing.unpack_table(load(part)) for _, part in held]
-        return self._job.trim(held[0][0], tables)
+    def extract_output(self, held: list[_Shortlist]) -> Parcel:
+        return self.compact(held)[0][1]
 
 
 def _best(label: str, shortlists: list[beam.PCollection], job: CountingJob) -> beam.PCollection:
@@ -54,11 +58,11 @@ def _best(label: str, shortlists: list[beam.PCollection], job: CountingJob) -> b
 
 
 def rank(batches: beam.PCollection, totals: beam.pvalue.AsSingleton, job: CountingJob) -> beam.PCollection:
-    """(feature, shortlist) for every feature, from the parcels of all batches."""
+    """(feature, parcel of its shortlist) for every feature, from the parcels of all batches."""
     features = range(len(job.features))
     # A feature with no n-gram at all still gets its shortlist.
     empty = batches.pipeline | "NoCandidates" >> beam.Create(features, reshuffle=False)
-    empty |= "EmptyShortlists" >> beam.Map(lambda feature: (feature, job.trim(feature, [])))
+    empty |= "EmptyShortlists" >> beam.Map(_joined, job)
     pruner = Pruner(batches, totals, job) if any(map(job.pruned, features)) else None
     rounds = [batches | "FirstRound" >> CountRound(job, totals, pruner and pruner.first_masks(), first_round=True)]
     shortlists = _best("First", [empty, rounds[0][SHORTLIST]], job)

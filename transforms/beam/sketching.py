@@ -7,11 +7,10 @@ from typing import Any
 
 import apache_beam as beam
 import numpy as np
-import pyarrow as pa
 from apache_beam.transforms.window import GlobalWindows
 
 from gramsift.transforms.beam.job import CountingJob
-from gramsift.transforms.beam.store import Parcel, load
+from gramsift.transforms.beam.store import Parcel, load, load_table
 from gramsift.transforms.core import packing, ragged, selection, sketch
 from gramsift.transforms.core.batches import TokenBatch
 from gramsift.transforms.core.totals import Totals
@@ -94,9 +93,9 @@ def _first_cut(cells: tuple[int, np.ndarray], job: CountingJob, totals: Totals) 
     return feature, sketch.least_of_top_cells(histogram, _FIRST_ROUND_CELLS * places)
 
 
-def _second_cut(best: tuple[int, pa.Table], job: CountingJob, totals: Totals) -> list[tuple[int, int]]:
+def _second_cut(best: tuple[int, Parcel], job: CountingJob, totals: Totals) -> list[tuple[int, int]]:
     feature, shortlist = best
-    return [(feature, job.least_cell_to_count(feature, shortlist, totals))] if job.pruned(feature) else []
+    return [(feature, job.least_cell_to_count(feature, load_table(shortlist), totals))] if job.pruned(feature) else []
 
 
 def _mask(

@@ -18,8 +18,9 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import apache_beam as beam
+import pyarrow as pa
 
-from gramsift.transforms.core import files
+from gramsift.transforms.core import files, packing
 
 _LOCAL_RUNNERS = ("FnApiRunner", "DirectRunner", "PrismRunner", "InteractiveRunner")
 
@@ -40,6 +41,10 @@ def load(parcel: Parcel) -> bytes:
     with files.open_file(parcel.path) as file:
         file.seek(parcel.start)
         return file.read(parcel.length)
+
+
+def load_table(parcel: Parcel) -> pa.Table:
+    return packing.unpack_table(load(parcel))
 
 
 def name_after(step: str, parcels: Iterable[Any]) -> str:

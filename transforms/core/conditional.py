@@ -1,6 +1,6 @@
 """The second stage of `conditional-gain`: what an n-gram adds to each of its two (n-1)-gram parts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -70,7 +70,7 @@ def gains(parts: Counts, longer: Counts, role: int, scorer: Scorer) -> pa.Table:
     return pa.table({"ngram": longer.ngrams, "score": rounded(gain)})
 
 
-def rescored(shortlist: pa.Table, gain_tables: list[pa.Table]) -> pa.Table:
+def rescored(shortlist: pa.Table, gain_tables: Iterable[pa.Table]) -> pa.Table:
     """Gives each longer n-gram the smaller of its two gains. A word keeps its score."""
     table, gain = WordTable(len(shortlist)), np.full(len(shortlist), np.inf)
     ids = table.add(shortlist["ngram"].combine_chunks())

@@ -34,7 +34,7 @@ class Counts:
         return 3 * self.ngrams.nbytes + 120 * len(self) + 50 * len(self.pair_labels)
 
     def take(self, indices: np.ndarray) -> "Counts":
-        columns = [getattr(self, name)[indices] for name in _PER_NGRAM]
+        columns = [getattr(self, name).take(indices) for name in _PER_NGRAM]
         taken = pairs.take_lists(self.pair_offsets, indices, self.pair_labels, self.pair_weights)
         return Counts(self.ngrams.take(indices), *columns, *taken)
 

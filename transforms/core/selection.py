@@ -49,7 +49,11 @@ def best_indices(scores: np.ndarray, ngrams: pa.Array, count: int) -> np.ndarray
 
 
 def best(table: pa.Table, count: int) -> pa.Table:
-    return table.take(best_indices(ragged.to_numpy(table["score"]), table["ngram"], count))
+    if len(table) <= count:
+        return table
+    kept = np.zeros(len(table), bool)
+    kept[best_indices(ragged.to_numpy(table["score"]), table["ngram"], count)] = True
+    return table.filter(kept)
 
 
 def _ranks_within_runs(values: np.ndarray) -> np.ndarray:

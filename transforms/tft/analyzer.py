@@ -22,7 +22,7 @@ from tensorflow_transform.beam.experimental import PTransformAnalyzer
 
 from gramsift.transforms.beam.job import CountingJob
 from gramsift.transforms.beam.ranking import rank
-from gramsift.transforms.beam.store import Parcel, Spilled, Store, load
+from gramsift.transforms.beam.store import Parcel, Spilled, Store, load, load_table
 from gramsift.transforms.beam.tokenizing import BATCH, TOTALS, Tokenize, batches_and_totals
 from gramsift.transforms.core import files
 from gramsift.transforms.core.errors import InputError
@@ -136,9 +136,9 @@ class _TokenizeSpan(beam.PTransform):
     __str__ = __repr__
 
 
-def _finished(best: tuple[int, pa.Table], job: CountingJob, totals: Totals, finish: Finish, folder: str) -> Any:
+def _finished(best: tuple[int, Parcel], job: CountingJob, totals: Totals, finish: Finish, folder: str) -> Any:
     with job.monitor.guard():
-        return best[0], finish(job, *best, totals, folder)
+        return best[0], finish(job, best[0], load_table(best[1]), totals, folder)
 
 
 def _output(finished: tuple[int, Sequence[Any]], feature: int, index: int) -> list[np.ndarray]:
