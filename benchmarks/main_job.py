@@ -3,9 +3,11 @@
 import argparse
 import contextlib
 import dataclasses
+import functools
 import os
 import shutil
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -41,11 +43,23 @@ def agreement(ours: Run, peer: Run) -> str:
     return f"same but for {len(missed)} ties at the cut" if missed else "same entries"
 
 
+def sameness(baseline: Run, run: Run) -> str:
+    return "same result" if (run.entries, run.scores) == (baseline.entries, baseline.scores) else "DIFFERENT result"
+
+
+def report(name: str, run: Run, against_seconds: float, note: str = "") -> None:
+    measured = run.measured
+    notes = [measured.ended, note, run.spill_bytes and f"spill {run.spill_bytes / 1e9:.2f} GB"]
+    cells = [name, f"{measured.seconds:,.1f} s", f"{measured.seconds / against_seconds:.2f}×"]
+    cells += [f"{measured.peak_bytes / GIB:.2f} GiB", "; ".join(filter(None, notes))]
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
 class Bench:
-    def __init__(self, data: Path, rows: int) -> None:
+    def __init__(self, data: Path, rows: int, name: str = "job") -> None:
         self.data, self.rows = data, rows
-        self.output, self.spill = data / "output", data / "spill"
-        self._baseline: Run | None = None
+        self.output, self.spill = data / "scratch" / name, data / "scratch" / f"{name}-spill"
+        self.baselines: list[Run] = []
 
     def corpus(self, share: float = 1, **shape) -> Path:
         return corpus(self.data, int(self.rows * share), **shape)
@@ -78,35 +92,38 @@ class Bench:
 
     @property
     def baseline(self) -> Run:
-        """`vocab` from Parquet. Its first use also compiles the kernels, if they are not cached yet."""
-        if not self._baseline:
-            self.ours(self.corpus(0.002), *LETTERS, command="run")
-            self._baseline = self.ours(self.corpus(), *LETTERS)
-            self.report("`vocab` from Parquet", self._baseline)
-        return self._baseline
+        """The latest `vocab` from Parquet."""
+        if not self.baselines:
+            self.ours(self.corpus(0.002), *LETTERS, command="run")  # compiles the kernels, if they are not cached yet
+            self._time_baseline()
+        return self.baselines[-1]
 
-    def report(self, name: str, run: Run, against: Run | None = None, note: str = "") -> None:
-        against, measured = against or self.baseline, run.measured
-        notes = [measured.ended, note, run.spill_bytes and f"spill {run.spill_bytes / 1e9:.2f} GB"]
-        cells = [name, f"{measured.seconds:,.1f} s", f"{measured.seconds / against.measured.seconds:.2f}×"]
-        cells += [f"{measured.peak_bytes / GIB:.2f} GiB", "; ".join(filter(None, notes))]
-        print(f"| {' | '.join(cells)} |", flush=True)
+    def _time_baseline(self) -> Run:
+        self.baselines.append(Bench(self.data, self.rows, "baseline").ours(self.corpus(), *LETTERS))
+        return self.baselines[-1]
+
+    def compare(self, name: str, job: Callable[[], Run], remark: Callable[[Run, Run], str] = lambda *_: "") -> None:
+        """A machine's speed drifts, so the ratio is to the mean of the baselines just before and just after."""
+        before, run, after = self.baseline, job(), self._time_baseline()
+        report(name, run, (before.measured.seconds + after.measured.seconds) / 2, remark(after, run))
 
     def same_job(self, name: str, source: Path, *flags, **how) -> None:
-        baseline, run = self.baseline, self.ours(source, *LETTERS, *flags, **how)
-        same = (run.entries, run.scores) == (baseline.entries, baseline.scores)
-        self.report(name, run, note="same result" if same else "DIFFERENT result")
+        self.compare(name, lambda: self.ours(source, *LETTERS, *flags, **how), sameness)
 
     def other_job(self, name: str, source: Path | None, *flags, **how) -> None:
-        baseline = self.baseline
-        self.report(name, self.ours(source, *flags, **how), baseline)
+        self.compare(name, lambda: self.ours(source, *flags, **how))
+
+    def summarize(self) -> None:
+        runs = sorted(self.baselines, key=lambda run: run.measured.seconds)
+        median, peak = runs[len(runs) // 2], max(run.measured.peak_bytes for run in runs)
+        spread = f"median of {len(runs)}, from {runs[0].measured.seconds:.1f} to {runs[-1].measured.seconds:.1f} s"
+        highest = dataclasses.replace(median, measured=dataclasses.replace(median.measured, peak_bytes=peak))
+        report("`vocab` from Parquet", highest, median.measured.seconds, spread)
 
 
 def main(bench: Bench) -> None:
-    ours = bench.baseline
     for name in ("DuckDB", "Polars"):
-        run = bench.peer(name, bench.corpus())
-        bench.report(name, run, note=agreement(ours, run))
+        bench.compare(name, functools.partial(bench.peer, name, bench.corpus()), agreement)
 
 
 def settings(bench: Bench) -> None:
@@ -145,8 +162,8 @@ def shapes(bench: Bench) -> None:
     }
     for name, (source, flags, peer_flags) in cases.items():
         ours, peer = bench.ours(source, *flags), bench.peer("DuckDB", source, *peer_flags)
-        bench.report(name, ours, ours)
-        bench.report(f"{name}, DuckDB", peer, ours, agreement(ours, peer))
+        report(name, ours, ours.measured.seconds)
+        report(f"{name}, DuckDB", peer, ours.measured.seconds, agreement(ours, peer))
 
 
 def scale(bench: Bench) -> None:
@@ -162,7 +179,7 @@ def resume(bench: Bench) -> None:
 
 def update(bench: Bench) -> None:
     bench.same_job("`--keep-counts`", bench.corpus(), "--keep-counts")
-    earlier = bench.data / "earlier"
+    earlier = bench.output.with_name("earlier")
     shutil.rmtree(earlier, ignore_errors=True)
     bench.output.rename(earlier)
     more = bench.corpus(0.1, seed=2)
@@ -174,8 +191,8 @@ def update(bench: Bench) -> None:
 def floor(bench: Bench) -> None:
     """What any job on Beam and Arrow must spend."""
     program = "import sys, apache_beam, pyarrow.dataset as d; sum(map(len, d.dataset(sys.argv[1]).to_batches()))"
-    measured = measure([sys.executable, "-c", program, bench.corpus()])
-    bench.report("Importing Beam and reading the Parquet", Run(measured, [], []))
+    command = [sys.executable, "-c", program, bench.corpus()]
+    bench.compare("Importing Beam and reading the Parquet", lambda: Run(measure(command), [], []))
 
 
 def full(bench: Bench) -> None:
@@ -197,4 +214,6 @@ if __name__ == "__main__":
     print("| Job | Time | Ratio | Peak memory | Notes |\n| --- | ---: | ---: | ---: | --- |")
     for table in chosen:
         table(bench)
-    shutil.rmtree(bench.output, ignore_errors=True)
+    if bench.baselines:
+        bench.summarize()
+    shutil.rmtree(bench.output.parent, ignore_errors=True)
