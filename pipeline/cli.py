@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from gramsift.pipeline import settings, workspace
+from gramsift.pipeline.allocator import share_one_heap
 from gramsift.pipeline.io import stores
 from gramsift.pipeline.io.manifest import Manifest
 from gramsift.pipeline.messages import say
@@ -108,8 +109,7 @@ def _run_job(command: str, arguments: dict[str, Any], beam_args: list[str]) -> N
         logging.getLogger().setLevel(logging.CRITICAL)
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    # Arrow's own allocator holds on to what it frees, where NumPy could not reuse it.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    share_one_heap()
     gc.disable()  # importing Beam makes millions of objects and no garbage, so collecting would only slow it
     try:
         from gramsift.pipeline.job import Job
