@@ -33,12 +33,14 @@ def _tally(
     pair_keys: np.ndarray,
     pair_weights: np.ndarray,
     progress: np.ndarray,
+    pending: np.ndarray,
 ) -> None:
     """Adds occurrences. It chooses by arithmetic, because a branch on the data would often be mispredicted.
 
     `sums` has four numbers for each n-gram: [last row + 1: 32 bits | last pair], rows, occurrences, weight.
     `pair_keys` is (2, pairs): n-grams and groups. Pair 0 stands for none.
     `progress` is the number of pairs, the current group, and that group's first pair.
+    Pairs are written in a loop of their own: a store to an address that waits on a cache miss stalls later loads.
     """
     count, group, first_pair = progress[0], progress[1], progress[2]
     for index in range(len(ngrams)):
@@ -55,8 +57,11 @@ def _tally(
         sums[at + u64(1)] += new_row
         sums[at + u64(2)] += weight
         sums[at + u64(3)] += added
-        pair_keys[0, u64(pair)], pair_keys[1, u64(pair)] = ngrams[index], group
-        pair_weights[u64(pair)] += added
+        pending[u64(index), 0], pending[u64(index), 1] = pair, added
+    for index in range(len(ngrams)):
+        at = u64(pending[u64(index), 0])
+        pair_keys[0, at], pair_keys[1, at] = ngrams[index], group_of_row[u64(rows[index])]
+        pair_weights[at] += pending[u64(index), 1]
     progress[0], progress[1], progress[2] = count, group, first_pair
 
 
@@ -90,7 +95,8 @@ class _Tally:
             edges[:, 0], edges[:, 1] = ids.itemsize * starts, ids.itemsize * (starts + self._length)
             data = np.append(ids.view(np.uint8), np.zeros(PADDING, np.uint8))
             ngrams = self._spans.add_spans(data, edges.ravel())
-        _tally(ngrams, rows, *by_row, self.sums.ravel(), self._pair_keys, self._pair_weights, self._progress)
+        pending = np.empty((len(starts), 2), np.int64)
+        _tally(ngrams, rows, *by_row, self.sums.ravel(), self._pair_keys, self._pair_weights, self._progress, pending)
 
     def found(self) -> tuple[np.ndarray, pa.LargeBinaryArray]:
         """The ids of the n-grams that occurred, and their text."""

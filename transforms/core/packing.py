@@ -15,10 +15,13 @@ from gramsift.transforms.core import ragged
 _ARRAY = struct.Struct("<QB")  # length, planes
 _PLANE = struct.Struct("<Q")  # stored bytes; as many as the length where the plane is stored as it is
 _SAMPLE = 4096
+_TYPES = (np.uint8, np.uint16, np.uint32, np.uint32, *[np.int64] * 4)  # for 1 to 8 planes
 
 
 def _plane(array: np.ndarray, index: int) -> np.ndarray:
-    return np.ascontiguousarray(array).view(np.uint8)[index :: array.itemsize]
+    if not index:
+        return array.astype(np.uint8)
+    return np.right_shift(array, 8 * index, out=np.empty(len(array), np.uint8), casting="unsafe")
 
 
 def _compressed(plane: np.ndarray) -> pa.Buffer | np.ndarray:
@@ -37,7 +40,7 @@ def pack(arrays: Sequence[np.ndarray]) -> bytes:
         planes = (int(array.max(initial=0)).bit_length() + 7) // 8
         parts.append(_ARRAY.pack(len(array), planes))
         for index in range(planes):
-            plane = _compressed(_plane(array, index).copy())
+            plane = _compressed(_plane(array, index))
             parts += [_PLANE.pack(len(plane)), plane]
     return b"".join(parts)
 
@@ -48,13 +51,16 @@ def unpack(data: bytes | memoryview) -> Iterator[np.ndarray]:
     while at < len(view):
         length, planes = _ARRAY.unpack_from(view, at)
         at += _ARRAY.size
-        array = np.zeros(length, (np.uint8, np.uint8, np.uint16, np.uint32, np.uint32, *[np.int64] * 4)[planes])
+        array = np.zeros(0 if planes else length, np.uint8)
         for index in range(planes):
             (size,) = _PLANE.unpack_from(view, at)
             stored = view[at + _PLANE.size : at + _PLANE.size + size]
             at += _PLANE.size + size
             plane = np.frombuffer(stored if size == length else pa.Codec("zstd").decompress(stored, length), np.uint8)
-            _plane(array, index)[:] = plane
+            if index:
+                array.view(np.uint8)[index :: array.itemsize] = plane
+            else:
+                array = plane.astype(_TYPES[planes - 1])
         yield array
 
 

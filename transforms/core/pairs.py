@@ -79,6 +79,16 @@ def sum_any(ngrams: np.ndarray, labels: np.ndarray, weights: np.ndarray, ngram_c
 
 
 @kernel
+def _locate(offsets: np.ndarray, lists: np.ndarray, starts: np.ndarray, taken: np.ndarray) -> None:
+    end = 0
+    for index in range(len(lists)):
+        prefetch(offsets, lists[min(index + _AHEAD, len(lists) - 1)])
+        starts[index] = offsets[u64(lists[index])]
+        end += offsets[u64(lists[index] + 1)] - starts[index]
+        taken[index + 1] = end
+
+
+@kernel
 def _copy_lists(values: np.ndarray, starts: np.ndarray, offsets: np.ndarray, copied: np.ndarray) -> None:
     for index in range(len(starts)):
         prefetch(values, starts[min(index + _AHEAD, len(starts) - 1)])
@@ -89,8 +99,8 @@ def _copy_lists(values: np.ndarray, starts: np.ndarray, offsets: np.ndarray, cop
 
 def take_lists(offsets: np.ndarray, lists: np.ndarray, *columns: np.ndarray) -> tuple[np.ndarray, ...]:
     """The chosen lists laid end to end: their offsets, and then their elements of each column."""
-    starts = offsets[lists]
-    taken = ragged.offsets_of(offsets[1:][lists] - starts)
+    starts, taken = np.empty(len(lists), np.int64), np.zeros(len(lists) + 1, np.int64)
+    _locate(offsets, lists.astype(np.int64, copy=False), starts, taken)
     copies = [np.empty(taken[-1], column.dtype) for column in columns]
     for column, copied in zip(columns, copies, strict=True):
         _copy_lists(column, starts, taken, copied)

@@ -55,13 +55,17 @@ def _add(cells: np.ndarray, offsets: np.ndarray, length: int, steps: np.ndarray,
 def _select(
     cells: np.ndarray, offsets: np.ndarray, length: int, mask: np.ndarray, rows: np.ndarray, chosen: np.ndarray
 ) -> int:
+    """First turns each cell into its bit of the mask, so that no look-up waits for the one before."""
+    for start in range(offsets[len(rows)]):
+        prefetch(mask, cells[u64(start + _AHEAD)] >> 3)
+        cell = u64(cells[u64(start)])
+        cells[u64(start)] = u64(mask[cell >> u64(3)]) >> (cell & u64(7)) & u64(1)
     count = u64(0)
     for run in range(len(rows)):
+        row = rows[run]
         for start in range(offsets[run], offsets[run + 1] - length + 1):
-            prefetch(mask, cells[u64(start + _AHEAD)] >> 3)
-            cell = u64(cells[u64(start)])
-            chosen[0, count], chosen[1, count] = start, rows[run]
-            count += u64(mask[cell >> u64(3)]) >> (cell & u64(7)) & u64(1)
+            chosen[0, count], chosen[1, count] = start, row
+            count += u64(cells[u64(start)])
     return count  # type: ignore[no-any-return]
 
 
