@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import os
 import resource
 import subprocess
@@ -13,6 +14,7 @@ import psutil
 
 GIB = 2**30
 _SAMPLE_SECONDS = 0.05
+_SAMPLES_PER_SEARCH = 10  # searching for children reads all of /proc, which takes time from the job
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,11 +35,13 @@ def measure(
     """Kills the tree past the cap or the timeout. `watch` is called with each sample."""
     before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
     child = subprocess.Popen(list(map(str, command)), **popen)
-    peak, ended = 0, ""
+    tree = [root := psutil.Process(child.pid)]
+    peak, ended, samples = 0, "", itertools.count()
     while not (exited := os.wait4(child.pid, os.WNOHANG))[0]:
         with contextlib.suppress(psutil.Error):
-            root = psutil.Process(child.pid)
-            tree = [root, *root.children(recursive=True)]
+            if next(samples) % _SAMPLES_PER_SEARCH == 0:
+                tree = [root, *root.children(recursive=True)]
+            tree = [process for process in tree if process.is_running()]
             peak = max(peak, sum(process.memory_info().rss for process in tree))
             if peak > cap_bytes or time.monotonic() - start > timeout:
                 ended = "over the memory cap" if peak > cap_bytes else "timed out"
