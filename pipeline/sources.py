@@ -4,6 +4,8 @@ import collections
 import contextlib
 import dataclasses
 import json
+import pickle
+import zlib
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -24,7 +26,7 @@ HELD_OUT = "\0held out"  # a column beside the user's, whose names hold no NUL
 class ShardSource(RowSource):
     """For counting, it leaves the eval split out. For encoding, it marks that split in the column HELD_OUT."""
 
-    shard: Shard
+    planned: dataclasses.InitVar[Shard]
     stage: str  # "read" or "encode"
     share: float  # of the whole input
     holdout: float | None
@@ -32,14 +34,16 @@ class ShardSource(RowSource):
     rejected_folder: str
     monitor: Monitor
 
-    def __post_init__(self) -> None:
-        self.name = f"part-{self.shard.index:06}"
+    def __post_init__(self, planned: Shard) -> None:
+        self.name = f"part-{planned.index:06}"
+        # Packed once, since Beam encodes its elements many times over, and a shard can list thousands of files.
+        self._shard = zlib.compress(pickle.dumps(planned), 1)
 
     def skipped(self) -> None:
         self.monitor.advance(self.stage, self.share)
 
     def batches(self, tallies: collections.Counter[str]) -> Iterator[pa.RecordBatch]:
-        left = self.share
+        shard, left = pickle.loads(zlib.decompress(self._shard)), self.share
         with contextlib.ExitStack() as stack:
             log: list[BinaryIO] = []
 
@@ -51,9 +55,9 @@ class ShardSource(RowSource):
                 log[0].write("".join(json.dumps(dataclasses.asdict(row)) + "\n" for row in rows).encode())
                 tallies.update(read=len(rows), rejected=len(rows))
 
-            for batch in self.shard.batches(reject):
+            for batch in shard.batches(reject):
                 tallies["read"] += len(batch)
-                step = min(self.share * batch.nbytes / max(self.shard.size, 1), left)
+                step = min(self.share * batch.nbytes / max(shard.size, 1), left)
                 left -= step
                 self.monitor.advance(self.stage, step, len(batch))
                 yield self._split(batch)
