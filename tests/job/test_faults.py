@@ -23,7 +23,8 @@ from gramsift.pipeline import result
 from gramsift.pipeline.cli import main
 from gramsift.pipeline.io.shards import Shard
 from gramsift.pipeline.workspace import Workspace
-from gramsift.transforms.core import files
+from gramsift.transforms.core import files, selection
+from gramsift.transforms.core.batches import TokenBatch
 
 ROOT = Path(__file__).parents[2]
 ROWS = "text,label\nred cup,a\nred pan,a\nblue cup,b\n"
@@ -69,6 +70,20 @@ def test_changed_settings_are_never_mixed_in():
     assert "Starting anew" in succeed("run", **JOB, ngrams=1)
     assert sorted(vocabulary_of("out").ngrams) == ["blue", "cup", "pan", "red"]
     assert not Path("out/.gramsift-work").exists()
+
+
+def test_a_rerun_repeats_no_pass_over_the_batches():
+    def crash(*_):
+        raise OSError("the disk is gone")
+
+    passes = []
+    with before(TokenBatch, "from_bytes", passes.append):
+        with before(selection, "entries", crash):
+            assert call("vocab", **JOB).status == 1
+        assert passes
+        passes.clear()
+        assert "Picking up" in succeed("vocab", **JOB)
+    assert not passes and "red" in vocabulary_of("out").ngrams
 
 
 def test_finished_records_are_not_written_again():

@@ -10,7 +10,7 @@ import numpy as np
 from apache_beam.transforms.window import GlobalWindows
 
 from gramsift.transforms.beam.job import CountingJob
-from gramsift.transforms.beam.store import Parcel, load, load_table
+from gramsift.transforms.beam.store import Key, Parcel, load, load_table, name_after
 from gramsift.transforms.core import packing, ragged, selection, sketch
 from gramsift.transforms.core.batches import TokenBatch
 from gramsift.transforms.core.totals import Totals
@@ -27,35 +27,49 @@ def _cells(parcel: Parcel) -> np.ndarray:
 
 
 class _Sketch(beam.DoFn):
-    """Adds all of a bundle's batches to one sketch for each feature."""
+    """Adds all of a bundle's batches to one sketch for each feature.
+
+    Spilled batches wait for the bundle's end. The work can then be named after them all, and found again on a rerun.
+    """
 
     def __init__(self, job: CountingJob) -> None:
         self._job = job
 
     def start_bundle(self) -> None:
         self._sketches: dict[int, np.ndarray] = {}
+        self._waiting: list[Parcel] = []
 
     def process(self, parcel: Parcel, totals: Totals) -> None:
-        job = self._job
-        with job.monitor.guard():
-            batch = TokenBatch.from_bytes(load(parcel))
-            for feature in filter(job.pruned, range(len(job.features))):
-                if feature not in self._sketches:
-                    self._sketches[feature] = np.zeros(job.sketch_cells(feature, totals), np.uint16)
-                tokens = batch.tokens[feature]
-                steps = job.bound(feature, totals).steps(batch, totals)[ragged.owners(tokens.row_offsets)]
-                sketch.Cells(tokens).add_to(self._sketches[feature], job.features[feature].counted_lengths, steps)
-            job.monitor.advance("sketch", len(batch.weights) / totals.rows, len(batch.weights))
+        self._totals = totals
+        if self._job.store.folder:
+            self._waiting.append(parcel)
+        else:
+            with self._job.monitor.guard():
+                self._add(parcel)
 
     def finish_bundle(self) -> Iterator[Any]:
-        slices = (
-            ((feature, first), packing.pack([cells[first : first + _SLICE]]))
-            for feature, cells in self._sketches.items()
-            for first in range(0, len(cells), _SLICE)
-        )
-        self._sketches = {}
-        with self._job.monitor.guard():
-            yield from map(GlobalWindows.windowed_value, self._job.store.keep(None, lambda: slices))
+        if self._waiting or self._sketches:
+            with self._job.monitor.guard():
+                for key, parcel in self._job.store.keep(name_after("sketch", self._waiting), self._slices):
+                    yield GlobalWindows.windowed_value((tuple(key), parcel))
+
+    def _add(self, parcel: Parcel) -> None:
+        job, totals, batch = self._job, self._totals, TokenBatch.from_bytes(load(parcel))
+        for feature in filter(job.pruned, range(len(job.features))):
+            if feature not in self._sketches:
+                self._sketches[feature] = np.zeros(job.sketch_cells(feature, totals), np.uint16)
+            tokens = batch.tokens[feature]
+            steps = job.bound(feature, totals).steps(batch, totals)[ragged.owners(tokens.row_offsets)]
+            sketch.Cells(tokens).add_to(self._sketches[feature], job.features[feature].counted_lengths, steps)
+        job.monitor.advance("sketch", len(batch.weights) / totals.rows, len(batch.weights))
+
+    def _slices(self) -> Iterator[tuple[Key, bytes]]:
+        for parcel in self._waiting:
+            self._add(parcel)
+        sketches, self._sketches = self._sketches, {}
+        for feature, cells in sketches.items():
+            for first in range(0, len(cells), _SLICE):
+                yield (feature, first), packing.pack([cells[first : first + _SLICE]])
 
 
 class _AddSlices(beam.CombineFn):
