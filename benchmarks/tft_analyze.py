@@ -28,10 +28,11 @@ def preprocessing(call: str, labeled: bool, **more):
     return preprocessing_fn
 
 
-def main(call: str, files: list[str], work: str, unlabeled: bool, cache: bool) -> None:
+def main(call: str, corpus: str, work: str, unlabeled: bool, cache: bool) -> None:
     schema = tft.DatasetMetadata.from_feature_spec(SPEC).schema
-    spans = {"first": files[: len(files) // 2], "second": files[len(files) // 2 :]} if cache else {"all": files}
-    sources = {name: tfxio.TFExampleRecord(paths, schema=schema) for name, paths in spans.items()}
+    # One pattern for each span, as in TFX. The Direct runner would join a list of them in memory.
+    spans = {"even": "*[02468]", "odd": "*[13579]"} if cache else {"all": "*"}
+    sources = {name: tfxio.TFExampleRecord(f"{corpus}/{glob}.tfrecord", schema=schema) for name, glob in spans.items()}
     adapter = next(iter(sources.values())).TensorAdapterConfig()
     options = beam.options.pipeline_options.PipelineOptions(["--direct_num_workers=0"])
     with beam.Pipeline("FnApiRunner", options) as pipeline, tft_beam.Context(os.path.join(work, "temp")):
@@ -49,7 +50,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("call", choices=["tft", "sift", "text_features"])
     parser.add_argument("work")
-    parser.add_argument("files", nargs="+")
+    parser.add_argument("corpus", help="a folder of TFRecords")
     parser.add_argument("--unlabeled", action="store_true")
     parser.add_argument("--cache", action="store_true", help="as two spans, with the analyzer cache on")
     main(**vars(parser.parse_args()))

@@ -21,11 +21,11 @@ NAMES = {"sift": "sift.vocabulary", "text_features": "sift.text_features", "tft"
 NOTES = {"": "labeled", "--unlabeled": "no labels", "--cache": "labeled, two spans, cache on"}
 
 
-def analyze(run: str, files: list[Path], **limits):
+def analyze(run: str, folder: Path, **limits):
     """The measurement, and the number of entries that were written."""
     call, *flags = run.split()
     with tempfile.TemporaryDirectory() as work, tempfile.TemporaryFile("w+") as log:
-        command = [sys.executable, Path(__file__).with_name("tft_analyze.py"), call, work, *files, *flags]
+        command = [sys.executable, Path(__file__).with_name("tft_analyze.py"), call, work, folder, *flags]
         result = measure(command, **limits, stdout=log, stderr=subprocess.STDOUT)
         if result.ended.startswith("exit status"):
             log.seek(0)
@@ -43,18 +43,18 @@ def main() -> None:
     args = parser.parse_args()
     if set(args.cases) - set(CASES):
         parser.error(f"the cases are {', '.join(CASES)}")
-    analyze("sift", sorted(corpus(args.data, 1000, "tfrecord").glob("part-*")))  # compiles the kernels, once a machine
+    analyze("sift", corpus(args.data, 1000, "tfrecord"))  # compiles the kernels, once a machine
 
     print("| Rows | Call | Input | Wall | CPU | Peak memory | Result |\n| --- | --- | --- | --- | --- | --- | --- |")
     for case in args.cases or CASES:
         rows, cap, runs = CASES[case]
-        files = sorted(corpus(args.data, rows, "tfrecord").glob("part-*"))
+        folder = corpus(args.data, rows, "tfrecord")
         for run in runs:
             call, _, flag = run.partition(" ")
             if call not in args.only:
                 continue
             timeout = args.tft_seconds if call == "tft" else 3600
-            result, entries = analyze(run, files, cap_bytes=cap * GIB, timeout=timeout)
+            result, entries = analyze(run, folder, cap_bytes=cap * GIB, timeout=timeout)
             fate = f"{result.ended} (limits: {cap} GiB, {timeout:.0f} s)" if result.ended else f"{entries:,} entries"
             figures = f"{result.seconds:.1f} s | {result.cpu_seconds:.1f} s | {result.peak_bytes / GIB:.2f} GiB"
             print(f"| {rows:,} | `{NAMES[call]}` | {NOTES[flag]} | {figures} | {fate} |", flush=True)
