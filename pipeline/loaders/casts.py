@@ -24,7 +24,7 @@ def cast_numbers(name: str, column: pa.Array, target: pa.DataType) -> pa.Array:
         return column
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
-    loses = f"Column {name!r} would lose values as {np.dtype(target.to_pandas_dtype())}"
+    loses = f"Column {name!r} would lose values as {pa.array([], target).to_numpy(False).dtype}"
     try:
         cast = column.cast(target)
     except pa.ArrowInvalid as error:

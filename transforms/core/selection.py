@@ -136,12 +136,8 @@ class Selector:
             precision[ngram] = counts.pair_weights[tops] / counts.labeled_weight[ngram]
             recall[ngram] = counts.pair_weights[tops] / self._totals.label_weights[label[ngram]]
         columns = [scores[chosen], counts.rows, label, precision, recall]
-        columns += [np.broadcast_to(value, len(counts)) for value in (place, merit)]
-        typed = [
-            column.astype(field.type.to_pandas_dtype())
-            for column, field in zip(columns, list(SHORTLIST)[1:], strict=True)
-        ]
-        return pa.table([counts.ngrams, *typed], schema=SHORTLIST)
+        columns += [np.full(len(counts), value) for value in (place, merit)]
+        return pa.table([counts.ngrams, *columns], names=SHORTLIST.names).cast(SHORTLIST)
 
 
 def least_cell_to_count(shortlist: pa.Table, feature: Feature, totals: Totals, bound: Bound) -> int:
