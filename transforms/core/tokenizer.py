@@ -84,7 +84,7 @@ def _byte_tables(pattern: str, keep_case: bool) -> tuple[np.ndarray, np.ndarray]
 def _holding(strings: pa.Array, marked_bytes: np.ndarray) -> np.ndarray:
     """Whether each string holds one of the marked bytes."""
     data, offsets = ragged.bytes_of(strings)
-    marked = np.frombuffer(data.tobytes().translate(marked_bytes.tobytes()), bool)  # thrice as fast as indexing
+    marked = np.frombuffer(data.tobytes().translate(marked_bytes.tobytes()), bool)  # indexing would widen each byte
     return ragged.sum_lists(marked, offsets) > 0 if marked.any() else np.zeros(len(strings), bool)
 
 
