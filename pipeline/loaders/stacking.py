@@ -4,7 +4,6 @@ import collections
 import contextlib
 import dataclasses
 import functools
-import mmap
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gramsift.pipeline.loaders.casts import cast_numbers, require_numeric
+from gramsift.pipeline.loaders.interleave import interleave
 from gramsift.pipeline.loaders.memory import require_memory
 from gramsift.transforms.core import declare, files
 from gramsift.transforms.core.errors import InputError, unknown_name
@@ -25,10 +25,6 @@ BLOCK_CELLS = 2**21
 BLOCK_COLUMNS = 64
 VIEW_COLUMNS = 512  # columns that need no cast cost no memory, and longer runs of the result are written faster
 MAX_THREADS = 4  # bounds that memory on a machine with many cores
-# A tile stays in the cache while it is turned. Smaller ones than these lose more to Python than they gain.
-TILE_CELLS = 2**20
-NARROW_TILE_ROWS = 2**15
-NARROW_COLUMNS = 16  # up to here a row is too short a loop for NumPy, so a tile is written column by column
 
 FilePath = str | os.PathLike[str]
 
@@ -91,36 +87,16 @@ def _fill(result: np.ndarray, names: list[str], bands: list[_Band], width: int) 
         distinct = list(dict.fromkeys(chosen))
         for batch in band.read(distinct, _block_rows(names)):
             stored = zip(batch.schema.names, batch.columns, strict=True)
-            cast = {name: cast_numbers(name, column, target).to_numpy() for name, column in stored}
-            block = np.asarray(result)[top : top + len(batch), left : left + len(chosen)]
-            _copy_in_tiles([cast[name] for name in chosen], block)
+            cast = {name: cast_numbers(name, column, target) for name, column in stored}
+            interleave([cast[name] for name in chosen], result, top, left)
             top += len(batch)
 
     tops = np.cumsum([0, *(band.rows for band in bands)]).tolist()
     lefts = range(0, len(names), width)
     blocks = [(band, top, left) for band, top in zip(bands, tops, strict=False) for left in lefts]
     with ThreadPoolExecutor(min(MAX_THREADS, pa.cpu_count())) as pool:
-        if len(lefts) > 1 and not isinstance(result, np.memmap):
-            # Blocks side by side share pages. Touch each page first, or every thread would have it cleared.
-            pages = result.reshape(-1)[:: mmap.PAGESIZE // result.itemsize]
-            list(pool.map(lambda some: some.fill(0), np.array_split(pages, MAX_THREADS)))
         list((pool.map if len(blocks) > 1 else map)(lambda block: fill_block(*block), blocks))
     return result
-
-
-def _copy_in_tiles(columns: list[np.ndarray], block: np.ndarray) -> None:
-    """Writing whole columns one by one would fetch each cache line of the result once for every cell in it."""
-    if len(columns) <= NARROW_COLUMNS:
-        for top in range(0, len(block), NARROW_TILE_ROWS):
-            for index, column in enumerate(columns):
-                block[top : top + NARROW_TILE_ROWS, index] = column[top : top + NARROW_TILE_ROWS]
-        return
-    rows = TILE_CELLS // len(columns)
-    # The spare cells keep columns from lying a power of two apart, where they would evict each other from the cache.
-    scratch = np.empty((len(columns), min(rows, len(block)) + 16), block.dtype)
-    for top in range(0, len(block), rows):
-        tile = block[top : top + rows]
-        tile[:] = np.concatenate([column[None, top : top + rows] for column in columns], out=scratch[:, : len(tile)]).T
 
 
 def _numeric_names(schema: pa.Schema, columns: Sequence[str] | None) -> list[str]:

@@ -20,8 +20,6 @@ def table_of(matrix):
 def test_tables_and_files_give_the_matrix(shape, dtype, tmp_path, monkeypatch):
     monkeypatch.setattr(stacking, "BLOCK_CELLS", 64 * 300)
     monkeypatch.setattr(stacking, "VIEW_COLUMNS", 100)
-    monkeypatch.setattr(stacking, "TILE_CELLS", 64 * 70)
-    monkeypatch.setattr(stacking, "NARROW_TILE_ROWS", 70)
     expected = np.random.default_rng(0).integers(0, 256, shape)
     table = table_of(expected)
     pq.write_table(table[:650], tmp_path / "a.parquet", row_group_size=400)

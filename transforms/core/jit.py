@@ -50,3 +50,14 @@ def prefetch(typing_context: Any, array: Any, position: Any) -> Any:
         return context.get_dummy_value()
 
     return numba.void(array, position), generate
+
+
+@intrinsic
+def array_at(typing_context: Any, address: Any, like: Any) -> Any:
+    """The memory at `address`, to index as items of `like`'s type. The caller keeps it alive."""
+    pointer = numba.types.CPointer(like.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(pointer))
+
+    return pointer(address, like), generate
