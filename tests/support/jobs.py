@@ -57,7 +57,7 @@ def build_without_beam(table, batch_rows=1000, **settings):
     blocks = [
         counts.Counts.from_bytes(block.to_bytes())
         for batch in batches
-        for block in BatchCounter(batch, totals.labels).count(0, feature.counted_lengths, sketch.EVERYTHING)
+        for _, block in BatchCounter(batch, totals.labels).count(0, feature.counted_lengths, sketch.EVERYTHING, 0)
     ]
     selector = selection.Selector(feature, job.rows, totals)
     merged = [block for block, _ in counts.merge(blocks, 5000, flush=False)]

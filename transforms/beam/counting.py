@@ -32,11 +32,6 @@ def _lanes(job: CountingJob, feature: int, totals: Totals) -> int:
     return 1 if job.store.folder else 1 << fine - coarse
 
 
-def _pieces(block: Counts, bits: int) -> Iterator[tuple[int, bytes]]:
-    for partition, indices in counts.members(counts.partition_of(block.ngrams, bits)):
-        yield partition, block.take(indices).to_bytes()
-
-
 class _Count(beam.DoFn):
     def __init__(self, job: CountingJob, first_round: bool) -> None:
         self._job, self._first_round = job, first_round
@@ -64,11 +59,9 @@ class _Count(beam.DoFn):
         counter = BatchCounter(batch, totals.labels, job.repeats)
         checksum = zlib.crc32(parcel) if isinstance(parcel, bytes) else 0  # the same when a task is retried
         for feature, mask in (self._masks or {}).items():
-            blocks = counter.count(feature, job.features[feature].counted_lengths, mask)
-            lane = checksum % _lanes(job, feature, totals)
-            for block in counts.coalesce(blocks, 2 * job.budget.block_footprint):
-                for partition, data in _pieces(block, job.partition_bits(feature, totals)[0]):
-                    yield (feature, partition, lane), data
+            lane, (bits, _) = checksum % _lanes(job, feature, totals), job.partition_bits(feature, totals)
+            for partition, block in counter.count(feature, job.features[feature].counted_lengths, mask, bits):
+                yield (feature, partition, lane), block.to_bytes()
         job.monitor.advance(step, len(batch.weights) / totals.rows, len(batch.weights))
 
 
@@ -108,7 +101,9 @@ class _Merge(beam.DoFn):
         for merged, whole in counts.merge(map(read, pieces), job.budget.block_footprint, flush=bits < fine):
             job.monitor.advance(self._step)
             if not whole or (not self._fine and _lanes(job, feature, totals) > 1):
-                yield from (((UNFINISHED, (feature, finer, 0)), data) for finer, data in _pieces(merged, fine))
+                order, stretches = counts.in_partition_order(merged.ngrams, fine)
+                for finer, block in merged.take(order).cut(stretches):
+                    yield (UNFINISHED, (feature, finer, 0)), block.to_bytes()
                 continue
             if feature not in self._selectors:
                 self._selectors[feature] = job.selector(feature, totals)

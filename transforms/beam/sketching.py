@@ -11,8 +11,9 @@ from apache_beam.transforms.window import GlobalWindows
 
 from gramsift.transforms.beam.job import CountingJob
 from gramsift.transforms.beam.store import Key, Parcel, load, load_table, name_after
-from gramsift.transforms.core import packing, ragged, selection, sketch
+from gramsift.transforms.core import ragged, selection, sketch
 from gramsift.transforms.core.batches import TokenBatch
+from gramsift.transforms.core.packing import Packer, Unpacker
 from gramsift.transforms.core.totals import Totals
 
 _SLICE = 1 << 20  # cells that travel together
@@ -23,7 +24,11 @@ MaskSlice = tuple[int, int, bytes]  # feature, first cell, a bit for each cell
 
 
 def _cells(parcel: Parcel) -> np.ndarray:
-    return next(packing.unpack(load(parcel))).astype(np.uint16, copy=False)
+    return Unpacker(load(parcel)).numbers(np.uint16)
+
+
+def _packed(cells: np.ndarray) -> bytes:
+    return Packer().numbers(cells).to_bytes()
 
 
 class _Sketch(beam.DoFn):
@@ -69,7 +74,7 @@ class _Sketch(beam.DoFn):
         sketches, self._sketches = self._sketches, {}
         for feature, cells in sketches.items():
             for first in range(0, len(cells), _SLICE):
-                yield (feature, first), packing.pack([cells[first : first + _SLICE]])
+                yield (feature, first), _packed(cells[first : first + _SLICE])
 
 
 class _AddSlices(beam.CombineFn):
@@ -89,7 +94,7 @@ class _AddSlices(beam.CombineFn):
 
     def extract_output(self, held: list[Parcel]) -> Parcel:
         with self._job.monitor.guard():
-            return self._job.store.put(packing.pack([functools.reduce(sketch.add_sketches, map(_cells, held))]))
+            return self._job.store.put(_packed(functools.reduce(sketch.add_sketches, map(_cells, held))))
 
 
 def _add_histograms(histograms: Iterable[np.ndarray]) -> np.ndarray:

@@ -5,9 +5,10 @@ import dataclasses
 import numpy as np
 import pyarrow as pa
 
-from gramsift.transforms.core import packing, ragged
+from gramsift.transforms.core import ragged
 from gramsift.transforms.core.errors import InputError
 from gramsift.transforms.core.options import Feature, RowOptions
+from gramsift.transforms.core.packing import Packer, Unpacker
 from gramsift.transforms.core.rows import RowLabels, in_millionths, read_labels, read_weights
 from gramsift.transforms.core.tokenizer import Tokenizer, Tokens
 from gramsift.transforms.core.words import WordTable
@@ -20,30 +21,22 @@ class TokenBatch:
     weights: np.ndarray  # (rows,) int64: millionths, or ones without a weight column
 
     def to_bytes(self) -> bytes:
-        labels = self.labels
-        arrays = [self.weights, *packing.string_arrays(labels.names), labels.ids, np.diff(labels.offsets)]
-        arrays.append(np.array([tokens.dropped for tokens in self.tokens]))
+        packer = Packer().numbers(self.weights, np.array([tokens.dropped for tokens in self.tokens]))
+        packer.strings(self.labels.names).numbers(self.labels.ids).offsets(self.labels.offsets)
         for tokens in self.tokens:
-            arrays += packing.string_arrays(tokens.words)
-            arrays += [tokens.ids, np.diff(tokens.run_offsets), np.diff(tokens.row_offsets)]
-        return packing.pack(arrays)
+            packer.strings(tokens.words).numbers(tokens.ids).offsets(tokens.run_offsets, tokens.row_offsets)
+        return packer.to_bytes()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "TokenBatch":
-        arrays = packing.unpack(data)
-
-        def ids() -> np.ndarray:
-            array = next(arrays)
-            return array.view(np.int32) if array.dtype == np.uint32 else array.astype(np.int32)
-
-        def offsets() -> np.ndarray:
-            return ragged.offsets_of(next(arrays))
-
-        weights = next(arrays).astype(np.int64)
-        labels = RowLabels(packing.next_strings(arrays), ids(), offsets())
-        dropped = next(arrays).tolist()
-        tokens = tuple(Tokens(packing.next_strings(arrays), ids(), offsets(), offsets(), count) for count in dropped)
-        return cls(tokens, labels, weights)
+        arrays = Unpacker(data)
+        weights, dropped = arrays.numbers(), arrays.numbers().tolist()
+        labels = RowLabels(arrays.strings(), arrays.numbers(np.int32), arrays.offsets())
+        tokens = [
+            Tokens(arrays.strings(), arrays.numbers(np.int32), arrays.offsets(), arrays.offsets(), count)
+            for count in dropped
+        ]
+        return cls(tuple(tokens), labels, weights)
 
 
 def check_label_count(count: int, options: RowOptions) -> None:

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gramsift.transforms.core import ragged
-from gramsift.transforms.core.counts import Counts, members, partition_of
+from gramsift.transforms.core.counts import Counts, in_partition_order
 from gramsift.transforms.core.options import Feature
 from gramsift.transforms.core.scores import Scorer, rounded, split_entropy
 from gramsift.transforms.core.selection import RESERVED
@@ -40,8 +40,9 @@ class Candidates:
         longer = counts.take(np.flatnonzero(self._ngrams.find(counts.ngrams) >= 0))
         for role, block in ((PART, parts), (WITH_FIRST_PART, longer), (WITH_LAST_PART, longer)):
             meet_at = block.ngrams if role == PART else _part_of(block.ngrams, role)
-            for partition, indices in members(partition_of(meet_at, bits)):
-                yield partition, role, block.take(indices)
+            order, stretches = in_partition_order(meet_at, bits)
+            for partition, piece in block.take(order).cut(stretches):
+                yield partition, role, piece
 
 
 def gains(parts: Counts, longer: Counts, role: int, scorer: Scorer) -> pa.Table:
@@ -62,9 +63,9 @@ def gains(parts: Counts, longer: Counts, role: int, scorer: Scorer) -> pa.Table:
         gain = ragged.sum_lists(met, longer.pair_offsets)
         # As if the n-gram met none of its part's labels; `met` corrects those that it does meet.
         for first, last in ragged.cut_points(ragged.offsets_of(np.diff(parts.pair_offsets)[part]), _PAIRS_AT_A_TIME):
-            pairs, offsets = ragged.gather(parts.pair_offsets, part[first:last])
+            offsets, weights = ragged.take_lists(parts.pair_offsets, part[first:last], parts.pair_weights)
             ngram = first + ragged.owners(offsets)
-            others = whole[ngram] - parts.pair_weights[pairs] / scorer.unit
+            others = whole[ngram] - weights / scorer.unit
             apart = split_entropy(whole[ngram], holding[ngram]) - split_entropy(others, holding[ngram])
             gain[first:last] += ragged.sum_lists(apart, offsets)
     return pa.table({"ngram": longer.ngrams, "score": rounded(gain)})

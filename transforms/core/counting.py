@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from gramsift.transforms.core import pairs, ragged
 from gramsift.transforms.core.batches import TokenBatch
-from gramsift.transforms.core.counts import Counts
+from gramsift.transforms.core.counts import Counts, in_partition_order
 from gramsift.transforms.core.jit import kernel, prefetch, u64
 from gramsift.transforms.core.sketch import Cells
 from gramsift.transforms.core.tokenizer import Tokens
@@ -106,13 +106,14 @@ class _Tally:
         words = ragged.bytes_of(self._spans.strings())[0].view(np.int32).reshape(-1, self._length)
         return np.arange(len(words)), self._tokens.spell(list(words.T.copy()))
 
-    def pairs(self, ids: np.ndarray) -> pairs.Pairs:
-        """The groups of the n-grams found, less the group of the rows with no label."""
+    def pairs(self, ids: np.ndarray) -> tuple[np.ndarray, pairs.Pairs]:
+        """For all n-grams found, in the order given: the weight of their rows with no label, and their groups."""
         end = self._progress[0]
-        labeled = slice(1 + np.searchsorted(self._pair_keys[1, 1:end], np.int32(0)), end)
-        ngrams, groups = self._pair_keys[:, labeled]
-        offsets, groups, weights = pairs.sum_ordered(ngrams, groups, self._pair_weights[labeled], int(ids[-1]) + 1)
-        return np.append(offsets[ids], offsets[-1]), groups, weights
+        labeled = 1 + np.searchsorted(self._pair_keys[1, 1:end], np.int32(0))
+        unlabeled = np.zeros(len(self.sums), np.int64)
+        unlabeled[self._pair_keys[0, 1:labeled]] = self._pair_weights[1:labeled]
+        ngrams, groups = self._pair_keys[:, labeled:end]
+        return unlabeled.take(ids), pairs.by_ngram(ngrams, groups, self._pair_weights[labeled:end], ids)
 
 
 class BatchCounter:
@@ -129,33 +130,35 @@ class BatchCounter:
         self._order = np.argsort(groups.astype(np.int16) if groups.max(initial=0) < 2**15 else groups, kind="stable")
         self._by_row = (groups[self._order], batch.weights[self._order], repeats)
 
-    def count(self, feature_index: int, lengths: range, mask: np.ndarray) -> Iterator[Counts]:
-        """Blocks of bounded size, for the n-grams whose cell is set in `mask`. An n-gram may be in several."""
+    def count(self, feature_index: int, lengths: range, mask: np.ndarray, bits: int) -> Iterator[tuple[int, Counts]]:
+        """Blocks with their partitions, for the n-grams whose cell is set in `mask`. An n-gram may be in several."""
         tokens = self._in_label_order(self._batch.tokens[feature_index])
         cells = Cells(tokens)
         for length in lengths:
             tally = _Tally(tokens, length, cells.longest_stretch)
             for ids, starts, rows in cells.select(mask, length):
                 if tally.full and len(starts):
-                    yield self._block(tally)
+                    yield from self._blocks(tally, bits)
                     tally = _Tally(tokens, length, cells.longest_stretch)
                 tally.add(ids, starts, rows, self._by_row)
             if not tally.empty:
-                yield self._block(tally)
+                yield from self._blocks(tally, bits)
 
     def _in_label_order(self, tokens: Tokens) -> Tokens:
-        row_offsets, runs = pairs.take_lists(tokens.row_offsets, self._order, np.arange(len(tokens.run_offsets) - 1))
-        run_offsets, ids = pairs.take_lists(tokens.run_offsets, runs, tokens.ids)
+        row_offsets, runs = ragged.take_lists(tokens.row_offsets, self._order, np.arange(len(tokens.run_offsets) - 1))
+        run_offsets, ids = ragged.take_lists(tokens.run_offsets, runs, tokens.ids)
         return Tokens(tokens.words, ids, run_offsets, row_offsets)
 
-    def _block(self, tally: _Tally) -> Counts:
+    def _blocks(self, tally: _Tally, bits: int) -> Iterator[tuple[int, Counts]]:
+        """The n-grams are put in partition order before their pairs are listed, so that no pair moves twice."""
         ids, ngrams = tally.found()
-        offsets, labels, weights = tally.pairs(ids)
+        order, stretches = in_partition_order(ngrams, bits)
+        ids, ngrams = ids.take(order), ngrams.take(order)
         _, rows, occurrences, weight = tally.sums.take(ids, axis=0).T.copy()
-        labeled_weight = ragged.sum_lists(weights, offsets)
+        unlabeled, listed = tally.pairs(ids)
         if self._several:
-            spread, labels = pairs.take_lists(self._batch.labels.offsets, labels, self._label_ids)
-            pair = ragged.owners(spread)
-            owners = ragged.owners(offsets).astype(np.int32)
-            offsets, labels, weights = pairs.sum_any(owners[pair], labels, weights[pair], len(ids))
-        return Counts(ngrams, rows, occurrences, weight, labeled_weight, offsets, labels, weights)
+            offsets, groups, weights = listed
+            spread, labels = ragged.take_lists(self._batch.labels.offsets, groups, self._label_ids)
+            listed = spread[offsets], labels, np.repeat(weights, np.diff(spread))
+            listed = pairs.add_lists(listed, np.arange(len(ids), dtype=np.int32), len(ids))
+        return Counts(ngrams, rows, occurrences, weight, weight - unlabeled, *listed).cut(stretches)

@@ -1,20 +1,23 @@
 """Sparse counts of n-grams and of the (n-gram, label) pairs that occur, and how they are cut and merged."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 
-from gramsift.transforms.core import packing, pairs, ragged
+from gramsift.transforms.core import pairs, ragged
+from gramsift.transforms.core.packing import Packer, Unpacker
 from gramsift.transforms.core.words import WordTable, hash_strings
 
 _PER_NGRAM = ("rows", "occurrences", "weight", "labeled_weight")
+Stretch = tuple[int, int, int]  # a partition, its first n-gram, and the one after its last
 
 
 @dataclasses.dataclass(frozen=True)
 class Counts:
-    """All but `rows` are sums of weights. Each n-gram's pairs are in label order."""
+    """All but `rows` are sums of weights. Once merged, each n-gram's pairs are in label order."""
 
     ngrams: pa.LargeBinaryArray
     rows: np.ndarray  # (n-grams,) rows that hold it
@@ -35,22 +38,28 @@ class Counts:
 
     def take(self, indices: np.ndarray) -> "Counts":
         columns = [getattr(self, name).take(indices) for name in _PER_NGRAM]
-        taken = pairs.take_lists(self.pair_offsets, indices, self.pair_labels, self.pair_weights)
+        taken = ragged.take_lists(self.pair_offsets, indices, self.pair_labels, self.pair_weights)
         return Counts(self.ngrams.take(indices), *columns, *taken)
+
+    def cut(self, stretches: Iterable[Stretch]) -> Iterator[tuple[int, "Counts"]]:
+        """Each partition with its counts, which are views."""
+        for partition, first, last in stretches:
+            columns = [getattr(self, name)[first:last] for name in ("ngrams", *_PER_NGRAM)]
+            offsets = self.pair_offsets[first : last + 1]
+            own = slice(offsets[0], offsets[-1])
+            yield partition, Counts(*columns, offsets - offsets[0], self.pair_labels[own], self.pair_weights[own])  # type: ignore[call-arg]
 
     def to_bytes(self) -> bytes:
         # Differences, because most are zero.
         repeated, unlabeled = self.occurrences - self.weight, self.weight - self.labeled_weight
-        per_ngram = [self.rows, self.weight, repeated, unlabeled, np.diff(self.pair_offsets)]
-        return packing.pack([*packing.string_arrays(self.ngrams), *per_ngram, self.pair_labels, self.pair_weights])
+        packer = Packer().strings(self.ngrams).numbers(self.rows, self.weight, repeated, unlabeled)
+        return packer.offsets(self.pair_offsets).numbers(self.pair_labels, self.pair_weights).to_bytes()
 
     @classmethod
     def from_bytes(cls, data: bytes | memoryview) -> "Counts":
-        arrays = packing.unpack(data)
-        ngrams = packing.next_strings(arrays)
-        *per_ngram, pair_counts, labels, weights = arrays
-        rows, weight, repeated, unlabeled = (column.astype(np.int64) for column in per_ngram)
-        listed = ragged.offsets_of(pair_counts), labels.astype(np.int32), weights.astype(np.int64)
+        arrays = Unpacker(data)
+        ngrams, (rows, weight, repeated, unlabeled) = arrays.strings(), (arrays.numbers() for _ in range(4))
+        listed = arrays.offsets(), arrays.numbers(np.int32), arrays.numbers()
         return cls(ngrams, rows, weight + repeated, weight, weight - unlabeled, *listed)
 
 
@@ -87,8 +96,7 @@ def _sum_equal(counts: Counts) -> Counts:
     sums = np.zeros((len(_PER_NGRAM), table.size), np.int64)
     for name, total in zip(_PER_NGRAM, sums, strict=True):
         np.add.at(total, ids, getattr(counts, name))
-    pair_ngrams = np.repeat(ids, np.diff(counts.pair_offsets))
-    summed = pairs.sum_any(pair_ngrams, counts.pair_labels, counts.pair_weights, table.size)
+    summed = pairs.add_lists((counts.pair_offsets, counts.pair_labels, counts.pair_weights), ids, table.size)
     return Counts(table.strings(), *sums, *summed)  # type: ignore[call-arg]
 
 
@@ -110,13 +118,13 @@ def merge(blocks: Iterable[Counts], size: int, flush: bool) -> Iterator[tuple[Co
 
 def partition_of(ngrams: pa.Array, bits: int) -> np.ndarray:
     """The first `bits` bits of each n-gram's hash. So a partition with more bits lies within one with fewer."""
-    return (hash_strings(ngrams) >> np.uint64(32) >> np.uint64(32 - bits)).astype(
-        np.uint16 if bits <= 16 else np.uint32
-    )
+    leading = hash_strings(ngrams) >> np.uint64(32) >> np.uint64(32 - bits)
+    return leading.astype(np.min_scalar_type(2**bits - 1))  # NumPy sorts narrow types by radix
 
 
-def members(partitions: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Each partition that occurs, with the indices of its n-grams."""
+def in_partition_order(ngrams: pa.Array, bits: int) -> tuple[np.ndarray, list[Stretch]]:
+    """The indices that sort the n-grams by partition, and where each partition then lies."""
+    partitions = partition_of(ngrams, bits)
     order = np.argsort(partitions, kind="stable")
-    starts = ragged.run_starts(partitions[order])
-    yield from zip(partitions[order[starts]].tolist(), np.split(order, starts[1:]), strict=False)
+    edges = [*ragged.run_starts(partitions.take(order)).tolist(), len(order)]
+    return order, [(int(partitions[order[first]]), first, last) for first, last in itertools.pairwise(edges)]

@@ -38,6 +38,28 @@ def load_u64(typing_context: Any, data: Any, position: Any) -> Any:
 
 
 @intrinsic
+def store_u64(typing_context: Any, data: Any, position: Any, value: Any) -> Any:
+    """The reverse of `load_u64`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = builder.bitcast(_address(context, builder, signature, arguments), ir.IntType(64).as_pointer())
+        builder.store(arguments[2], pointer, align=1)
+        return context.get_dummy_value()
+
+    return numba.void(data, position, numba.uint64), generate
+
+
+@intrinsic
+def leading_zeros(typing_context: Any, value: Any) -> Any:
+    return u64(u64), lambda context, builder, signature, arguments: builder.ctlz(arguments[0], cgutils.false_bit)
+
+
+@intrinsic
+def trailing_zeros(typing_context: Any, value: Any) -> Any:
+    return u64(u64), lambda context, builder, signature, arguments: builder.cttz(arguments[0], cgutils.false_bit)
+
+
+@intrinsic
 def prefetch(typing_context: Any, array: Any, position: Any) -> Any:
     """Starts loading `array[position]` into the cache."""
 

@@ -33,7 +33,11 @@ class KeptPart:
 
     def write(self, counts: Counts) -> None:
         data = counts.to_bytes()
-        files.write_bytes(files.join(self.folder, self.name), data + zlib.crc32(data).to_bytes(4, "little"))
+        files.write_bytes(files.join(self.folder, self.name), data + self._checksum(data))
+
+    def _checksum(self, data: bytes | memoryview) -> bytes:
+        """It covers the name, which says whose counts these are."""
+        return zlib.crc32(data, zlib.crc32(self.name.encode())).to_bytes(4, "little")
 
     def overlapping(self, bits: int) -> range:
         """The partitions of `bits` bits that share n-grams with this one."""
@@ -44,7 +48,7 @@ class KeptPart:
         """Its n-grams within the given partition. Their pairs are in label order again only once merged."""
         path = files.join(self.folder, self.name)
         data = memoryview(files.read_bytes(path))
-        if len(data) <= 4 or zlib.crc32(data[:-4]) != int.from_bytes(data[-4:], "little"):
+        if len(data) <= 4 or self._checksum(data[:-4]) != data[-4:]:
             raise InputError(f"The kept counts in {path} are damaged: their checksum is wrong.")
         counts = Counts.from_bytes(data[:-4])
         if bits > self.bits:

@@ -1,76 +1,130 @@
 """Arrays as compact bytes, for spill files, an engine's shuffle and kept counts.
 
-An array of whole numbers is stored as byte planes: its lowest bytes, then its second bytes, and no more planes than
-its largest value needs. Counts and ids are mostly small, so the upper planes compress to almost nothing.
+Whole numbers go in blocks of 128: a byte that says how many bits the largest takes, then each in that many bits.
+Counts, ids and lengths are mostly small, and this is far quicker than a general compressor.
+
+Users store kept counts in this layout, so a change to it needs a new format version.
 """
 
 import struct
-from collections.abc import Iterator, Sequence
+from typing import Self
 
 import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 
 from gramsift.transforms.core import ragged
+from gramsift.transforms.core.jit import kernel, leading_zeros, load_u64, store_u64, u64
 
-_ARRAY = struct.Struct("<QB")  # length, planes
-_PLANE = struct.Struct("<Q")  # stored bytes; as many as the length where the plane is stored as it is
-_SAMPLE = 4096
-_TYPES = (np.uint8, np.uint16, np.uint32, np.uint32, *[np.int64] * 4)  # for 1 to 8 planes
-
-
-def _plane(array: np.ndarray, index: int) -> np.ndarray:
-    if not index:
-        return array.astype(np.uint8)
-    return np.right_shift(array, 8 * index, out=np.empty(len(array), np.uint8), casting="unsafe")
+_HEADER = struct.Struct("<QQ")  # the array's length, and the bytes that follow
+_BLOCK = 128
+_WIDEST_SHIFTED = 56  # with the 7 bits that may precede it, a number must fit one load. A wider one takes all 64.
+_SPARE = 9  # a block's first byte, and a last load or store of eight
 
 
-def _compressed(plane: np.ndarray) -> pa.Buffer | np.ndarray:
-    """Compresses only a plane that one value dominates: on the others it gains little and takes as long."""
-    sample = plane[:: len(plane) // _SAMPLE + 1]
-    if len(plane) < 64 or np.bincount(sample).max() < len(sample) / 2:
-        return plane
-    packed = pa.Codec("zstd", 1).compress(plane)
-    return packed if packed.size < len(plane) else plane
+@kernel
+def _pack(values: np.ndarray, first: int, block: np.ndarray, packed: np.ndarray) -> int:
+    """With `first` 1, it packs the differences between neighbours."""
+    at = u64(0)
+    for start in range(first, len(values), _BLOCK):
+        count, seen = min(_BLOCK, len(values) - start), u64(0)
+        for index in range(count):
+            block[index] = values[u64(start + index)] - (values[u64(start + index - first)] & -first)
+            seen |= block[index]
+        width = u64(64) - leading_zeros(seen)
+        width = width if width <= _WIDEST_SHIFTED else u64(64)
+        packed[at] = width
+        at += u64(1)
+        pending = filled = u64(0)
+        for index in range(count if width else 0):
+            pending |= block[index] << filled
+            store_u64(packed, at, pending)
+            filled += width
+            half = filled >> u64(3) << u64(2)  # a shift by all 64 bits is undefined, so it takes two
+            at, pending, filled = at + (filled >> u64(3)), pending >> half >> half, filled & u64(7)
+        at += u64(filled > 0)
+    return at  # type: ignore[no-any-return]
 
 
-def pack(arrays: Sequence[np.ndarray]) -> bytes:
-    """Takes arrays of integers that are not negative."""
-    parts: list = []
-    for array in arrays:
-        planes = (int(array.max(initial=0)).bit_length() + 7) // 8
-        parts.append(_ARRAY.pack(len(array), planes))
-        for index in range(planes):
-            plane = _compressed(_plane(array, index))
-            parts += [_PLANE.pack(len(plane)), plane]
-    return b"".join(parts)
+@kernel
+def _unpack(packed: np.ndarray, at: int, first: int, values: np.ndarray) -> None:
+    """With `first` 1, it writes running sums from `values[1]` on."""
+    value, carried = u64(0), u64(-first)
+    for start in range(first, len(values), _BLOCK):
+        count, width, bit = min(_BLOCK, len(values) - start), u64(packed[at]), u64(8 * (at + 1))
+        mask = ~u64(0) >> (u64(64) - width) if width else u64(0)
+        for index in range(count):
+            value = (value & carried) + (load_u64(packed, bit >> u64(3)) >> (bit & u64(7)) & mask)
+            values[u64(start + index)] = value
+            bit += width
+        at = np.int64((bit + u64(7)) >> u64(3))  # type: ignore[assignment]
 
 
-def unpack(data: bytes | memoryview) -> Iterator[np.ndarray]:
-    """The arrays again, each in the narrowest unsigned type that holds it, or as int64."""
-    view, at = memoryview(data), 0
-    while at < len(view):
-        length, planes = _ARRAY.unpack_from(view, at)
-        at += _ARRAY.size
-        array = np.zeros(0 if planes else length, np.uint8)
-        for index in range(planes):
-            (size,) = _PLANE.unpack_from(view, at)
-            stored = view[at + _PLANE.size : at + _PLANE.size + size]
-            at += _PLANE.size + size
-            plane = np.frombuffer(stored if size == length else pa.Codec("zstd").decompress(stored, length), np.uint8)
-            if index:
-                array.view(np.uint8)[index :: array.itemsize] = plane
-            else:
-                array = plane.astype(_TYPES[planes - 1])
-        yield array
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """So that one compiled variant serves arrays from Arrow and from NumPy alike."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
 
 
-def string_arrays(strings: pa.Array) -> list[np.ndarray]:
-    data, offsets = ragged.bytes_of(strings)
-    return [data, np.diff(offsets)]
+class Packer:
+    """Takes arrays one after another. An `Unpacker` must ask for them in the same order."""
+
+    def __init__(self) -> None:
+        self._parts: list = []
+        self._block = np.empty(_BLOCK, np.uint64)
+
+    def numbers(self, *arrays: np.ndarray) -> Self:
+        for values in arrays:
+            self._add(values, 0)
+        return self
+
+    def offsets(self, *arrays: np.ndarray) -> Self:
+        """They come back starting from 0."""
+        for offsets in arrays:
+            self._add(offsets, 1)
+        return self
+
+    def strings(self, strings: pa.Array) -> Self:
+        data, offsets = ragged.bytes_of(strings)
+        self._parts += [_HEADER.pack(len(data), len(data)), data]
+        return self.offsets(offsets)
+
+    def to_bytes(self) -> bytes:
+        return b"".join([*self._parts, bytes(_SPARE)])
+
+    def _add(self, values: np.ndarray, first: int) -> None:
+        packed = np.empty(values.nbytes + len(values) // _BLOCK + _SPARE, np.uint8)
+        size = _pack(_read_only(values), first, self._block, packed)
+        packed.resize(size, refcheck=False)
+        self._parts += [_HEADER.pack(len(values), size), packed]
 
 
-def next_strings(arrays: Iterator[np.ndarray]) -> pa.LargeBinaryArray:
-    return ragged.strings_from(next(arrays), ragged.offsets_of(next(arrays)))
+class Unpacker:
+    def __init__(self, data: bytes | memoryview) -> None:
+        self._data, self._at = np.frombuffer(data, np.uint8), 0
+
+    def numbers(self, dtype: npt.DTypeLike = np.int64) -> np.ndarray:
+        return self._take(dtype, 0)
+
+    def offsets(self) -> np.ndarray:
+        return self._take(np.int64, 1)
+
+    def strings(self) -> pa.LargeBinaryArray:
+        start, length = self._next()
+        return ragged.strings_from(self._data[start : start + length].copy(), self.offsets())
+
+    def _next(self) -> tuple[int, int]:
+        length, size = _HEADER.unpack_from(self._data.data, self._at)
+        self._at += _HEADER.size + size
+        return self._at - size, length
+
+    def _take(self, dtype: npt.DTypeLike, first: int) -> np.ndarray:
+        start, length = self._next()
+        values = np.empty(length, dtype)
+        values[:first] = 0
+        _unpack(self._data, start, first, values)
+        return values
 
 
 def pack_table(table: pa.Table) -> bytes:

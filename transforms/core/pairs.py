@@ -1,12 +1,18 @@
-"""Adds up and moves (n-gram, label) pairs in linear time. Labels are int32 and weights int64 throughout."""
+"""Lists and adds up (n-gram, label) pairs in linear time. Labels are int32 and weights int64 throughout."""
 
 import numpy as np
 
 from gramsift.transforms.core import ragged
-from gramsift.transforms.core.jit import kernel, prefetch, u64
+from gramsift.transforms.core.jit import kernel, prefetch, trailing_zeros, u64
 
 Pairs = tuple[np.ndarray, np.ndarray, np.ndarray]  # each n-gram's offsets; the labels; the weights
 _AHEAD = 16  # memory is prefetched this many steps before it is touched
+
+
+@kernel
+def _count(keys: np.ndarray, counts: np.ndarray) -> None:
+    for index in range(len(keys)):
+        counts[u64(keys[index])] += 1
 
 
 @kernel
@@ -15,93 +21,83 @@ def _deal(
     labels: np.ndarray,
     weights: np.ndarray,
     places: np.ndarray,
-    dealt_ngrams: np.ndarray,
+    dealt_labels: np.ndarray,
     dealt_weights: np.ndarray,
 ) -> None:
-    """The second half of a counting sort by label."""
-    for pair in range(len(labels)):
-        at = u64(places[u64(labels[pair])])
-        places[u64(labels[pair])] += 1
-        dealt_ngrams[at], dealt_weights[at] = ngrams[pair], weights[pair]
+    """The second half of a counting sort by n-gram."""
+    for pair in range(len(ngrams)):
+        coming = u64(places[u64(ngrams[min(pair + _AHEAD, len(ngrams) - 1)])])
+        prefetch(dealt_labels, coming)
+        prefetch(dealt_weights, coming)
+        at = u64(places[u64(ngrams[pair])])
+        places[u64(ngrams[pair])] += 1
+        dealt_labels[at], dealt_weights[at] = labels[pair], weights[pair]
 
 
-@kernel
-def _measure(ngrams: np.ndarray, labels: np.ndarray, lists: np.ndarray) -> None:
-    """A row of `lists` is (the last label seen + 1, how many labels)."""
-    for pair in range(len(labels)):
-        ngram = u64(ngrams[pair])
-        lists[ngram, 1] += lists[ngram, 0] != labels[pair] + 1
-        lists[ngram, 0] = labels[pair] + 1
-
-
-@kernel
-def _fill(
-    ngrams: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray,
-    lists: np.ndarray,
-    summed_labels: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """A row of `lists` is (the last label seen + 1, the end of its pairs so far)."""
-    for pair in range(len(labels)):
-        coming = u64(lists[u64(ngrams[min(pair + _AHEAD, len(labels) - 1)]), 1])
-        prefetch(summed_labels, coming)
-        prefetch(sums, coming)
-        ngram = u64(ngrams[pair])
-        end = lists[ngram, 1] + (lists[ngram, 0] != labels[pair] + 1)
-        lists[ngram, 0], lists[ngram, 1] = labels[pair] + 1, end
-        summed_labels[u64(end - 1)] = labels[pair]
-        sums[u64(end - 1)] += weights[pair]
-
-
-def sum_ordered(ngrams: np.ndarray, labels: np.ndarray, weights: np.ndarray, ngram_count: int) -> Pairs:
-    """Adds up equal pairs that come in label order, and lists them by n-gram."""
+def by_ngram(ngrams: np.ndarray, labels: np.ndarray, weights: np.ndarray, order: np.ndarray) -> Pairs:
+    """Lists the pairs of each n-gram in `order`, which names every n-gram that has one."""
     if len(labels) >= 2**31:
         raise OverflowError("A block has too many pairs for 32-bit offsets.")
-    lists = np.zeros((ngram_count, 2), np.int32)
-    _measure(ngrams, labels, lists)
-    offsets = ragged.offsets_of(lists[:, 1])
-    lists[:, 0], lists[:, 1] = 0, offsets[:-1]
-    summed_labels, sums = np.empty(offsets[-1], np.int32), np.zeros(offsets[-1], np.int64)
-    _fill(ngrams, labels, weights, lists, summed_labels, sums)
-    return offsets, summed_labels, sums
+    places = np.zeros(order.max(initial=0) + 1, np.int32)
+    _count(ngrams, places)
+    offsets = ragged.offsets_of(places.take(order))
+    places[order] = offsets[:-1]
+    dealt_labels, dealt_weights = np.empty_like(labels), np.empty_like(weights)
+    _deal(ngrams, labels, weights, places, dealt_labels, dealt_weights)
+    return offsets, dealt_labels, dealt_weights
 
 
-def sum_any(ngrams: np.ndarray, labels: np.ndarray, weights: np.ndarray, ngram_count: int) -> Pairs:
-    """As `sum_ordered`, for pairs in any order."""
-    sizes = np.bincount(labels)
-    dealt_ngrams, dealt_weights = np.empty_like(ngrams), np.empty_like(weights)
-    _deal(ngrams, labels, weights, ragged.offsets_of(sizes), dealt_ngrams, dealt_weights)
-    return sum_ordered(
-        dealt_ngrams, np.repeat(np.arange(len(sizes), dtype=np.int32), sizes), dealt_weights, ngram_count
+@kernel
+def _link(targets: np.ndarray, firsts: np.ndarray, nexts: np.ndarray) -> None:
+    """Chains the lists of each target. -1 ends a chain."""
+    for source in range(len(targets)):
+        nexts[source] = firsts[u64(targets[source])]
+        firsts[u64(targets[source])] = source
+
+
+@kernel
+def _add_chains(
+    firsts: np.ndarray, nexts: np.ndarray, listed: Pairs, sums: np.ndarray, met: np.ndarray, summed: Pairs
+) -> None:
+    """Adds a chain's weights into `sums`, by label, and takes them out again in label order.
+
+    `met[0]` has a bit for each label that occurred, and `met[1]` a bit for each word of those, so that labels which
+    never occur cost next to nothing.
+    """
+    (offsets, labels, weights), (summed_offsets, summed_labels, summed_weights) = listed, summed
+    count = u64(0)
+    for target in range(len(firsts)):
+        source = firsts[target]
+        while source >= 0:
+            for pair in range(offsets[u64(source)], offsets[u64(source + 1)]):
+                label = u64(labels[u64(pair)])
+                sums[label] += weights[u64(pair)]
+                met[0, label >> u64(6)] |= u64(1) << (label & u64(63))
+                met[1, label >> u64(12)] |= u64(1) << (label >> u64(6) & u64(63))
+            source = nexts[u64(source)]
+        for top in range((len(sums) >> 12) + 1):
+            words, met[1, top] = met[1, top], 0
+            while words:
+                word, words = u64(top << 6) | trailing_zeros(words), words & (words - u64(1))
+                bits, met[0, word] = met[0, word], 0
+                while bits:
+                    label, bits = word << u64(6) | trailing_zeros(bits), bits & (bits - u64(1))
+                    summed_labels[count], summed_weights[count], sums[label] = label, sums[label], 0
+                    count += u64(1)
+        summed_offsets[target + 1] = count
+
+
+def add_lists(listed: Pairs, targets: np.ndarray, target_count: int) -> Pairs:
+    """Adds each list to its target's, which then has each label once, and in order."""
+    _, labels, weights = listed
+    firsts, nexts = np.full(target_count, -1), np.empty(len(targets), np.int64)
+    _link(targets, firsts, nexts)
+    sums = np.zeros(labels.max(initial=0) + 1, np.int64)
+    met = np.zeros((2, len(sums) // 64 + 1), np.uint64)
+    offsets, labels, weights = summed = (
+        np.zeros(target_count + 1, np.int64),
+        np.empty_like(labels),
+        np.empty_like(weights),
     )
-
-
-@kernel
-def _locate(offsets: np.ndarray, lists: np.ndarray, starts: np.ndarray, taken: np.ndarray) -> None:
-    end = 0
-    for index in range(len(lists)):
-        prefetch(offsets, lists[min(index + _AHEAD, len(lists) - 1)])
-        starts[index] = offsets[u64(lists[index])]
-        end += offsets[u64(lists[index] + 1)] - starts[index]
-        taken[index + 1] = end
-
-
-@kernel
-def _copy_lists(values: np.ndarray, starts: np.ndarray, offsets: np.ndarray, copied: np.ndarray) -> None:
-    for index in range(len(starts)):
-        prefetch(values, starts[min(index + _AHEAD, len(starts) - 1)])
-        shift = starts[index] - offsets[index]
-        for at in range(offsets[index], offsets[index + 1]):
-            copied[u64(at)] = values[u64(at + shift)]
-
-
-def take_lists(offsets: np.ndarray, lists: np.ndarray, *columns: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The chosen lists laid end to end: their offsets, and then their elements of each column."""
-    starts, taken = np.empty(len(lists), np.int64), np.zeros(len(lists) + 1, np.int64)
-    _locate(offsets, lists.astype(np.int64, copy=False), starts, taken)
-    copies = [np.empty(taken[-1], column.dtype) for column in columns]
-    for column, copied in zip(columns, copies, strict=True):
-        _copy_lists(column, starts, taken, copied)
-    return taken, *copies
+    _add_chains(firsts, nexts, listed, sums, met, summed)
+    return offsets, labels[: offsets[-1]], weights[: offsets[-1]]

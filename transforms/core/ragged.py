@@ -6,6 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gramsift.transforms.core.jit import kernel, prefetch, u64
+
+_AHEAD = 16  # a list is prefetched this many lists before it is copied
+
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
     offsets = np.zeros(len(lengths) + 1, np.int64)
@@ -18,14 +22,33 @@ def owners(offsets: np.ndarray) -> np.ndarray:
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 
-def gather(offsets: np.ndarray, lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The flat positions of the chosen lists' elements, and the offsets of those lists laid end to end."""
-    starts = offsets[lists]
-    lengths = offsets[1:][lists] - starts
-    taken = offsets_of(lengths)
-    positions = np.repeat(starts - taken[:-1], lengths)
-    positions += np.arange(len(positions))
-    return positions, taken
+@kernel
+def _locate(offsets: np.ndarray, lists: np.ndarray, starts: np.ndarray, taken: np.ndarray) -> None:
+    end = 0
+    for index in range(len(lists)):
+        prefetch(offsets, lists[min(index + _AHEAD, len(lists) - 1)])
+        starts[index] = offsets[u64(lists[index])]
+        end += offsets[u64(lists[index] + 1)] - starts[index]
+        taken[index + 1] = end
+
+
+@kernel
+def _copy_lists(values: np.ndarray, starts: np.ndarray, offsets: np.ndarray, copied: np.ndarray) -> None:
+    for index in range(len(starts)):
+        prefetch(values, starts[min(index + _AHEAD, len(starts) - 1)])
+        shift = starts[index] - offsets[index]
+        for at in range(offsets[index], offsets[index + 1]):
+            copied[u64(at)] = values[u64(at + shift)]
+
+
+def take_lists(offsets: np.ndarray, lists: np.ndarray, *columns: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The chosen lists laid end to end: their offsets, and then their elements of each column."""
+    starts, taken = np.empty(len(lists), np.int64), np.zeros(len(lists) + 1, np.int64)
+    _locate(offsets, lists.astype(np.int64, copy=False), starts, taken)
+    copies = [np.empty(taken[-1], column.dtype) for column in columns]
+    for column, copied in zip(columns, copies, strict=True):
+        _copy_lists(column, starts, taken, copied)
+    return taken, *copies
 
 
 def sum_lists(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:

@@ -170,10 +170,3 @@ class WordTable:
             known, self.size = self.size, 0
             # Each string is stored again over itself.
             self._number(self._data, _edges_of(self._offsets[: known + 1]), np.empty(known, np.int32), insert=True)
-
-
-def distinct(strings: pa.Array) -> tuple[pa.LargeBinaryArray, np.ndarray]:
-    """The distinct strings, and each string's index among them."""
-    table = WordTable()
-    ids = table.add(strings)
-    return table.strings(), ids

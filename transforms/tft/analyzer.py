@@ -30,7 +30,7 @@ from gramsift.transforms.core.tokenizer import TOKENIZER_VERSION
 from gramsift.transforms.core.totals import Totals
 from gramsift.transforms.tft import columns
 
-_CACHE_FORMAT = 1  # of `TokenBatch` and `Totals` as bytes
+_CACHE_FORMAT = 2  # of `TokenBatch` and `Totals` as bytes
 _GATHER_BYTES = 4 << 20
 
 Folder = str | os.PathLike[str]
