@@ -157,7 +157,7 @@ class Pruner:
         )
         self._first_cuts = beam.pvalue.AsDict(
             self._slices
-            | "Histogram" >> beam.MapTuple(lambda key, parcel: (key[0], np.bincount(_cells(parcel))))
+            | "Histogram" >> beam.MapTuple(lambda key, parcel: (key[0], sketch.histogram(_cells(parcel))))
             | "AddHistograms" >> beam.CombinePerKey(_add_histograms)
             | "FirstCut" >> beam.Map(_first_cut, *self._shared)
         )

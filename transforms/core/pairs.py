@@ -1,50 +1,10 @@
-"""Lists and adds up (n-gram, label) pairs in linear time. Labels are int32 and weights int64 throughout."""
+"""Adds up lists of (n-gram, label) pairs in linear time. Labels are int32 and weights int64 throughout."""
 
 import numpy as np
 
-from gramsift.transforms.core import ragged
-from gramsift.transforms.core.jit import kernel, prefetch, trailing_zeros, u64
+from gramsift.transforms.core.jit import kernel, trailing_zeros, u64
 
 Pairs = tuple[np.ndarray, np.ndarray, np.ndarray]  # each n-gram's offsets; the labels; the weights
-_AHEAD = 16  # memory is prefetched this many steps before it is touched
-
-
-@kernel
-def _count(keys: np.ndarray, counts: np.ndarray) -> None:
-    for index in range(len(keys)):
-        counts[u64(keys[index])] += 1
-
-
-@kernel
-def _deal(
-    ngrams: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray,
-    places: np.ndarray,
-    dealt_labels: np.ndarray,
-    dealt_weights: np.ndarray,
-) -> None:
-    """The second half of a counting sort by n-gram."""
-    for pair in range(len(ngrams)):
-        coming = u64(places[u64(ngrams[min(pair + _AHEAD, len(ngrams) - 1)])])
-        prefetch(dealt_labels, coming)
-        prefetch(dealt_weights, coming)
-        at = u64(places[u64(ngrams[pair])])
-        places[u64(ngrams[pair])] += 1
-        dealt_labels[at], dealt_weights[at] = labels[pair], weights[pair]
-
-
-def by_ngram(ngrams: np.ndarray, labels: np.ndarray, weights: np.ndarray, order: np.ndarray) -> Pairs:
-    """Lists the pairs of each n-gram in `order`, which names every n-gram that has one."""
-    if len(labels) >= 2**31:
-        raise OverflowError("A block has too many pairs for 32-bit offsets.")
-    places = np.zeros(order.max(initial=0) + 1, np.int32)
-    _count(ngrams, places)
-    offsets = ragged.offsets_of(places.take(order))
-    places[order] = offsets[:-1]
-    dealt_labels, dealt_weights = np.empty_like(labels), np.empty_like(weights)
-    _deal(ngrams, labels, weights, places, dealt_labels, dealt_weights)
-    return offsets, dealt_labels, dealt_weights
 
 
 @kernel

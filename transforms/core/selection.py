@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from gramsift.transforms.core import ragged
 from gramsift.transforms.core.counts import Counts
+from gramsift.transforms.core.jit import kernel, u64
 from gramsift.transforms.core.options import Feature, RowOptions
 from gramsift.transforms.core.scores import Scorer, rounded
 from gramsift.transforms.core.sketch import Bound
@@ -82,15 +83,27 @@ def trim(shortlists: Iterable[pa.Table], feature: Feature) -> pa.Table:
     return pa.concat_tables([table.filter(places == RESERVED), for_labels, for_open])
 
 
+@kernel
+def _find_highest(terms: np.ndarray, offsets: np.ndarray, tops: np.ndarray) -> None:
+    """Where each list first has its highest term, if that is positive."""
+    for index in range(len(tops)):
+        highest, top = np.float32(0), -1
+        for at in range(offsets[index], offsets[index + 1]):
+            top = at if terms[u64(at)] > highest else top
+            highest = max(highest, terms[u64(at)])
+        tops[index] = top
+
+
 class Selector:
-    """Makes shortlists of one feature's counts."""
+    """Makes shortlists of one feature's counts. It leaves out what its own earlier shortlists are sure to beat."""
 
     def __init__(self, feature: Feature, options: RowOptions, totals: Totals) -> None:
         self._feature, self._totals = feature, totals
         self.scorer = Scorer(totals, options)
+        self._best_scores = np.zeros(0)
 
     def shortlist(self, counts: Counts) -> pa.Table:
-        """Takes counts that are complete for each of their n-grams."""
+        """Takes counts that are complete for each of their n-grams, and that it has not had before."""
         feature, options = self._feature, self._feature.options
         scores = self.scorer.score(feature.score, counts)
         eligible = (counts.rows >= options.min_rows) & (counts.rows / self._totals.rows <= options.max_share)
@@ -110,9 +123,16 @@ class Selector:
             pairs = pairs[_near_top_of_label(counts.pair_labels[pairs], merits[pairs], options.per_label)]
             places = counts.pair_labels[pairs]
             shortlists.append(self._entries(counts, scores, ngram_of_pair[pairs], places, merits[pairs]))
+        eligible &= scores >= self._floor_with(scores[eligible])
         chosen = best_indices(np.where(eligible, scores, -np.inf), counts.ngrams, open_places(feature))
         chosen = np.sort(chosen[eligible[chosen]])
         return trim([*shortlists, self._entries(counts, scores, chosen, OPEN, 0.0)], feature)
+
+    def _floor_with(self, scores: np.ndarray) -> float:
+        """The least score that still has an open place, of these and all before."""
+        places, scores = open_places(self._feature), np.append(self._best_scores, scores)
+        self._best_scores = scores if len(scores) < places else np.partition(scores, -places)[-places:]
+        return -np.inf if len(scores) < places else self._best_scores[0]
 
     def _entries(
         self,
@@ -124,17 +144,13 @@ class Selector:
     ) -> pa.Table:
         counts = counts.take(chosen)
         label, precision, recall = np.full(len(counts), -1), np.zeros(len(counts)), np.zeros(len(counts))
-        paired = np.flatnonzero(np.diff(counts.pair_offsets))
-        if len(paired):
-            terms = self.scorer.mi_terms(counts).astype(np.float32)  # coarse, so that the last bit picks no label
-            highest = np.maximum.reduceat(terms, counts.pair_offsets[paired])
-            tops = np.flatnonzero((terms == np.repeat(highest, np.diff(counts.pair_offsets)[paired])) & (terms > 0))
-            ngram = np.searchsorted(counts.pair_offsets, tops, side="right") - 1
-            firsts = ragged.run_starts(ngram)
-            tops, ngram = tops[firsts], ngram[firsts]
-            label[ngram] = counts.pair_labels[tops]
-            precision[ngram] = counts.pair_weights[tops] / counts.labeled_weight[ngram]
-            recall[ngram] = counts.pair_weights[tops] / self._totals.label_weights[label[ngram]]
+        terms = self.scorer.mi_terms(counts).astype(np.float32)  # coarse, so that the last bit picks no label
+        tops = np.empty(len(counts), np.int64)
+        _find_highest(terms, counts.pair_offsets, tops)
+        pointing = np.flatnonzero(tops >= 0)
+        label[pointing], both = counts.pair_labels[tops[pointing]], counts.pair_weights[tops[pointing]]
+        precision[pointing] = both / counts.labeled_weight[pointing]
+        recall[pointing] = both / self._totals.label_weights[label[pointing]]
         columns = [scores[chosen], counts.rows, label, precision, recall]
         columns += [np.full(len(counts), value) for value in (place, merit)]
         return pa.table([counts.ngrams, *columns], names=SHORTLIST.names).cast(SHORTLIST)

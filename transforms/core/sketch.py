@@ -182,6 +182,19 @@ def add_sketches(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return first + np.minimum(second, FULL - first)
 
 
+@kernel
+def _count_values(cells: np.ndarray, counts: np.ndarray) -> None:
+    for cell in cells:
+        counts[cell] += 1
+
+
+def histogram(cells: np.ndarray) -> np.ndarray:
+    """How many cells have each value. `np.bincount` would first widen them all, and holds the GIL."""
+    counts = np.zeros(int(cells.max()) + 1, np.int64)
+    _count_values(cells, counts)
+    return counts
+
+
 def least_of_top_cells(histogram: np.ndarray, wanted: int) -> int:
     """The highest value that at least `wanted` cells reach, or 0."""
     reaching = np.cumsum(histogram[::-1])[::-1]

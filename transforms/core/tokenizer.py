@@ -128,7 +128,7 @@ class Tokenizer:
         if data.max(initial=0) >= 128:  # NFC comes before lower case, so a letter that a mark may follow keeps its own
             before = np.flatnonzero((data[1:] >= 128) & (data[:-1] < 128))
             mapped[before] = data[before]
-        self._ids.append(self._chunks.add_spans(mapped, edges[: 2 * chunk_offsets[-1]]))
+        self._ids.append(self._chunks.add_spans(mapped, edges[: 2 * chunk_offsets[-1]], len(data)))
         self._run_lengths.append(np.diff(chunk_offsets))
 
     def finish(self, keep_every_token: bool = False) -> Tokens:

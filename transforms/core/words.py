@@ -134,7 +134,7 @@ class WordTable:
 
     def add(self, strings: pa.Array) -> np.ndarray:
         data, offsets = ragged.bytes_of(strings)
-        return self.add_spans(padded(data), _edges_of(offsets))
+        return self.add_spans(padded(data), _edges_of(offsets), len(data))
 
     def find(self, strings: pa.Array) -> np.ndarray:
         """Each string's id, or -1. Any number of threads may call this at once."""
@@ -143,13 +143,14 @@ class WordTable:
         self._number(padded(data), _edges_of(offsets), ids, insert=False)
         return ids
 
-    def add_spans(self, data: np.ndarray, edges: np.ndarray) -> np.ndarray:
-        """The id of each `data[edges[2i]:edges[2i+1]]`. `data` ends in PADDING spare bytes."""
-        ids = np.empty(len(edges) // 2, np.int32)
+    def add_spans(self, data: np.ndarray, edges: np.ndarray, most_bytes: int) -> np.ndarray:
+        """The id of each `data[edges[2i]:edges[2i+1]]`. `data` is `padded`, and the spans total at most `most_bytes`."""
+        ids, used = np.empty(len(edges) // 2, np.int32), int(self._offsets[self.size])
+        self._data = _with_room(self._data, used, used + most_bytes + PADDING)
         for first in range(0, len(ids), _STEP):
-            spans = edges[2 * first : 2 * (first + _STEP)]
-            self._make_room(len(spans) // 2, int(spans[1::2].sum() - spans[::2].sum()))
-            self._number(data, spans, ids[first : first + _STEP], insert=True)
+            step = ids[first : first + _STEP]
+            self._make_room(len(step))
+            self._number(data, edges[2 * first :], step, insert=True)
         return ids
 
     def strings(self) -> pa.LargeBinaryArray:
@@ -161,9 +162,7 @@ class WordTable:
         pending = np.empty(3 * _AHEAD, np.uint64)
         self.size = _number(data, edges, ids, self._slots, shift, self._data, self._offsets, self.size, insert, pending)
 
-    def _make_room(self, strings: int, length: int) -> None:
-        used = int(self._offsets[self.size])
-        self._data = _with_room(self._data, used, used + length + PADDING)
+    def _make_room(self, strings: int) -> None:
         self._offsets = _with_room(self._offsets, self.size + 1, self.size + strings + 1)
         if 4 * (self.size + strings) > len(self._slots):  # at most half of the slots are ever full
             self._slots = np.zeros(8 << (self.size + strings).bit_length(), np.uint64)
