@@ -3,7 +3,6 @@
 import argparse
 import dataclasses
 import functools
-import gc
 import logging
 import os
 import sys
@@ -11,8 +10,7 @@ import traceback
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from gramsift.pipeline import settings, workspace
-from gramsift.pipeline.allocator import share_one_heap
+from gramsift.pipeline import settings, startup, workspace
 from gramsift.pipeline.io import stores
 from gramsift.pipeline.io.manifest import Manifest
 from gramsift.pipeline.messages import say
@@ -98,7 +96,7 @@ def _open_earlier(beam_args: list[str], folder: str) -> Manifest:
     return Manifest.read(folder)
 
 
-def _run_job(command: str, arguments: dict[str, Any], beam_args: list[str]) -> None:
+def _run_job(command: str, arguments: dict[str, Any], beam_args: list[str], own_process: bool) -> None:
     job_file = arguments.pop("job_file")
     if not job_file and len(arguments.get("input", ())) > 1 and arguments["input"][-1].endswith((".yaml", ".yml")):
         job_file = arguments["input"].pop()
@@ -109,23 +107,19 @@ def _run_job(command: str, arguments: dict[str, Any], beam_args: list[str]) -> N
         logging.getLogger().setLevel(logging.CRITICAL)
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    share_one_heap()
-    gc.disable()  # importing Beam makes millions of objects and no garbage, so collecting would only slow it
-    try:
+    startup.share_one_heap()
+    if own_process and resolved.stays_local and not beam_args:
+        startup.hide_optional_packages()
+    with startup.importing():
         from gramsift.pipeline.job import Job
-    finally:
-        gc.freeze()
-        gc.enable()
     Job(resolved, beam_args).run()
 
 
-def _dispatch(command: str, arguments: dict[str, Any], beam_args: list[str]) -> int:
+def _run_tool(command: str, arguments: dict[str, Any], beam_args: list[str]) -> int:
     if command in ("show", "diff", "clean"):
         for name in arguments.keys() & {"output", "first", "second"}:
             stores.reach(arguments[name], beam_args)
-    if command in _JOBS:
-        _run_job(command, arguments, beam_args)
-    elif command == "show":
+    if command == "show":
         from gramsift.pipeline.report.terminal import show
 
         show(**arguments)
@@ -160,7 +154,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = arguments.pop("command")
         if unknown:
             raise InputError(_not_understood(command, unknown))
-        return _dispatch(command, arguments, beam_args)
+        if command not in _JOBS:
+            return _run_tool(command, arguments, beam_args)
+        _run_job(command, arguments, beam_args, own_process=argv is None)
+        return 0
     except (Exception, KeyboardInterrupt) as error:
         if isinstance(error, BrokenPipeError) and own[:1] in (["show"], ["diff"]):  # as in `gramsift show OUT | head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

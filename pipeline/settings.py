@@ -93,6 +93,12 @@ class Settings:
     def output(self) -> str:
         return str(self.running.output)
 
+    @property
+    def stays_local(self) -> bool:
+        """Whether the job needs nothing but this process and this machine's files."""
+        paths = [*self.input.input, self.output, self.job.update, self.job.vocabulary]
+        return self.running.runner == "direct" and all(map(files.is_local, filter(None, paths)))
+
     def stored(self) -> dict[str, Any]:
         """For the manifest: all that decides the result, in the form of a job file."""
         stored: dict[str, Any] = {}

@@ -17,9 +17,18 @@ def offsets_of(lengths: np.ndarray) -> np.ndarray:
     return offsets
 
 
+@kernel
+def _fill_owners(offsets: np.ndarray, owners: np.ndarray) -> None:
+    for index in range(len(offsets) - 1):
+        for at in range(offsets[index], offsets[index + 1]):
+            owners[u64(at - offsets[0])] = index
+
+
 def owners(offsets: np.ndarray) -> np.ndarray:
-    """For each flat element, the index of the list that holds it."""
-    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    """For each flat element, the index of the list that holds it. `np.repeat` is slower, and holds the GIL."""
+    found = np.empty(offsets[-1] - offsets[0], np.int64)
+    _fill_owners(offsets.astype(np.int64, copy=False), found)
+    return found
 
 
 @kernel
@@ -51,11 +60,19 @@ def take_lists(offsets: np.ndarray, lists: np.ndarray, *columns: np.ndarray) -> 
     return taken, *copies
 
 
+@kernel
+def _sum_lists(values: np.ndarray, offsets: np.ndarray, sums: np.ndarray) -> None:
+    for index in range(len(sums)):
+        total = sums[index]
+        for at in range(offsets[index], offsets[index + 1]):
+            total += values[u64(at)]
+        sums[index] = total
+
+
 def sum_lists(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Each list's sum, which depends on that list alone and so not on how lists were partitioned."""
+    """Each list's sum, in order. It depends on that list alone, and so not on how lists were partitioned."""
     sums = np.zeros(len(offsets) - 1, np.float64 if values.dtype.kind == "f" else np.int64)
-    filled = np.flatnonzero(np.diff(offsets))
-    sums[filled] = np.add.reduceat(values, offsets[filled], dtype=sums.dtype)
+    _sum_lists(values, offsets, sums)
     return sums
 
 

@@ -60,7 +60,7 @@ class Scorer:
 
     def _pairs(self, counts: Counts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """n(g,y), n(g) and n(y), each of shape (pairs,)."""
-        holding = np.repeat(counts.labeled_weight / self.unit, np.diff(counts.pair_offsets))
+        holding = (counts.labeled_weight / self.unit).take(ragged.owners(counts.pair_offsets))
         return counts.pair_weights / self.unit, holding, self.label_totals.take(counts.pair_labels)
 
     def mi_terms(self, counts: Counts) -> np.ndarray:
