@@ -22,17 +22,19 @@ import pyarrow  # noqa: F401  (before the instrumented imports)
 with atheris.instrument_imports(include=["gramsift"]):
     from inputs import example, framed, plan, rows_of
 
-    from gramsift.pipeline.io.formats import blocks, framing, tfrecord
-    from gramsift.pipeline.io.plan import Wanted
+    from gramsift.pipeline.io.formats import blocks, features, framing
+    from gramsift.pipeline.io.source import Wanted
+    from gramsift.transforms.core import ragged
     from gramsift.transforms.core.errors import InputError
 
 # Without Numba, its intrinsic and its integer type need stand-ins. A load past the end fails.
-framing.u64 = int
+framing.u64 = features.u64 = ragged.u64 = int
+ragged.prefetch = lambda array, position: None
 framing.load_u64 = lambda data, start: int(
     data[np.arange(start, start + 8) if start >= 0 else len(data)].view("<u8")[0]
 )
 framing._TABLES = framing._TABLES.astype(object)
-blocks.BlockSource.block_bytes = tfrecord.TfRecordSource.block_bytes = 61  # puts block edges inside small inputs
+blocks.BlockSource.block_bytes = 61  # puts block edges inside small inputs
 
 FILE = Path(tempfile.mkdtemp()) / "input"
 WANTED = Wanted(("text",), "label", others=("n",), optional=("label", "n"))

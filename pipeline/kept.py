@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from gramsift.pipeline.io.plan import InputFile
+from gramsift.pipeline.io.listing import InputFile
 from gramsift.pipeline.settings import Settings
 from gramsift.transforms.core import files
 from gramsift.transforms.core.declare import flag_of

@@ -6,8 +6,9 @@ from typing import Any
 from gramsift.pipeline import kept, resources
 from gramsift.pipeline.io.manifest import Manifest
 from gramsift.pipeline.io.options import InputOptions
-from gramsift.pipeline.io.plan import InputPlan, Wanted, plan_input
+from gramsift.pipeline.io.plan import InputPlan, plan_input
 from gramsift.pipeline.io.records import check_writable
+from gramsift.pipeline.io.source import Wanted
 from gramsift.pipeline.settings import Settings
 from gramsift.transforms.core import files, splitting, updating
 from gramsift.transforms.core.declare import flag_of, strings

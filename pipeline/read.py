@@ -8,7 +8,8 @@ import apache_beam as beam
 import pyarrow as pa
 
 from gramsift.pipeline.io.options import InputOptions
-from gramsift.pipeline.io.plan import Wanted, plan_input
+from gramsift.pipeline.io.plan import plan_input
+from gramsift.pipeline.io.source import Wanted
 from gramsift.transforms.core import declare
 from gramsift.transforms.core.budget import Budget
 from gramsift.transforms.core.errors import InputError, unknown_name

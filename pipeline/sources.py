@@ -11,7 +11,9 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from gramsift.pipeline.io.plan import InputPlan, Rejected, Shard
+from gramsift.pipeline.io.plan import InputPlan
+from gramsift.pipeline.io.shards import Shard
+from gramsift.pipeline.io.source import Rejected
 from gramsift.pipeline.settings import Settings
 from gramsift.transforms.beam.elements import RowSource
 from gramsift.transforms.beam.monitor import Monitor

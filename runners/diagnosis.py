@@ -14,7 +14,7 @@ from gramsift.runners.jars import Jar
 from gramsift.transforms.core.errors import GramsiftError, InputError, require_extra
 
 _EXTRAS = {
-    "tf": ("TFRecord and TensorFlow support", ("tensorflow", "tensorflow_transform", "tfx_bsl")),
+    "tf": ("TensorFlow support", ("tensorflow", "tensorflow_transform", "tfx_bsl")),
     "torch": ("The PyTorch loader", ("torch",)),
 }
 

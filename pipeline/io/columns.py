@@ -11,6 +11,7 @@ from gramsift.pipeline.io.source import Wanted, find_failures
 from gramsift.pipeline.io.streams import NOT_UTF8, printable
 from gramsift.transforms.core import ragged
 from gramsift.transforms.core.errors import InputError
+from gramsift.transforms.core.ragged import is_list
 
 STRING, BINARY = pa.large_string(), pa.large_binary()
 _INTEGER = r"0|-?[1-9][0-9]{0,17}"  # `007` and `+1` are names: as numbers they would not be written back the same
@@ -42,10 +43,6 @@ def guess_type(cells: Iterable[str | None]) -> pa.DataType:
         if all(re.fullmatch(pattern, cell) for cell in filled):
             return kind if filled else pa.null()
     return STRING
-
-
-def is_list(kind: pa.DataType) -> bool:
-    return types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
 
 
 def is_number(kind: pa.DataType) -> bool:

@@ -2,7 +2,9 @@
 
 import dataclasses
 import math
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import pyarrow as pa
 
@@ -11,11 +13,9 @@ from gramsift.pipeline.io.formats.detect import SOURCES, common_format, format_o
 from gramsift.pipeline.io.listing import InputFile, find_files
 from gramsift.pipeline.io.options import InputOptions
 from gramsift.pipeline.io.shards import Shard, cut_evenly
-from gramsift.pipeline.io.source import Rejected, Source, Wanted
+from gramsift.pipeline.io.source import Source, Wanted
 from gramsift.transforms.core import files
 from gramsift.transforms.core.errors import InputError, unknown_name
-
-__all__ = ["InputFile", "InputPlan", "Rejected", "Shard", "Wanted", "plan_input"]
 
 _SAMPLED_FILES = 8  # the others show only their first few rows, so that many files are planned quickly
 _REQUESTS = 16  # at a time to an object store, where the cost is waiting
@@ -35,8 +35,9 @@ def plan_input(options: InputOptions, wanted: Wanted, shard_bytes: int, workers:
         raise InputError(f"--column-type: the job reads {unknown_name('column', name, wanted.names)}")
     listed = find_files(options.input)
     local = all(files.is_local(file.path) for file in listed)
-    with ThreadPoolExecutor(1 if local else _REQUESTS) as pool:
-        probes = list(pool.map(lambda file: format_of(file, options), listed))
+    with ThreadPoolExecutor(_REQUESTS) as pool:
+        each: Callable[..., Iterator[Any]] = map if local else pool.map
+        probes = list(each(lambda file: format_of(file, options), listed))
         format = options.format or common_format(listed, [format for format, _ in probes], wanted)
         spacing = math.ceil(len(listed) / _SAMPLED_FILES)
         sources = [
@@ -44,13 +45,13 @@ def plan_input(options: InputOptions, wanted: Wanted, shard_bytes: int, workers:
             for number, (file, (own_format, compression)) in enumerate(zip(listed, probes, strict=True))
             if own_format or format == "folders"  # there, an empty file is an empty text
         ]
-        found = zip(sources, pool.map(lambda source: _inspect(source, wanted), sources), strict=True)
+        found = zip(sources, each(lambda source: _inspect(source, wanted), sources), strict=True)
         filled = [(source, names) for source, names in found if names is not None]
         if not filled:
             raise InputError(f"The input holds no rows: {', '.join(options.input)}")
         kinds = {name: _column_type(name, filled, wanted, options) for name in wanted.names}
         schema = pa.schema({name: kind for name, kind in kinds.items() if kind is not None})
-        groups = cut_evenly([source for source, _ in filled], shard_bytes, workers, pool)
+        groups = cut_evenly([source for source, _ in filled], shard_bytes, workers, each)
     shards = [
         Shard(index, round(sum(piece.size for piece in pieces)), tuple(pieces), schema, wanted)
         for index, pieces in enumerate(groups)

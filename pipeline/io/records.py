@@ -1,7 +1,7 @@
 """Writes a part file of records, and reads a TFRecord part back."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,6 @@ def check_writable(format: str, schema: pa.Schema) -> None:
     """Refuses a column that `format` cannot hold without loss."""
     if format != "tfrecord":
         return
-    tfrecord.example_coders()
     for field in schema:
         if _feature_type(field.type) is None:
             raise InputError(
@@ -94,14 +93,9 @@ def _examples(batch: pa.RecordBatch) -> pa.Array:
     return examples.serialize(features)
 
 
-def read_tfrecord_batches(
-    path: str, columns: Sequence[str] | pa.Schema, start: int = 0, stop: int | None = None
-) -> Iterator[pa.RecordBatch]:
-    """Rows `start` to `stop` of a file, as list columns. Rows before `start` are stepped over, not decoded.
-
-    Given names, each batch has the types that its rows show. Given a schema, all batches have the same types.
-    """
-    types = {field.name: _feature_type(field.type) for field in columns} if isinstance(columns, pa.Schema) else None
+def read_tfrecord_batches(path: str, schema: pa.Schema, start: int, stop: int) -> Iterator[pa.RecordBatch]:
+    """Rows `start` to `stop` of a file, with a list for each column. Earlier rows are stepped over, not decoded."""
+    types = {field.name: _feature_type(field.type) for field in schema}
     with streams.blaming(path):
         source = tfrecord.TfRecordSource(
             InputFile(path, 0, 0), InputOptions(max_row_bytes=2**29), streams.compression_of(path)
@@ -109,17 +103,13 @@ def read_tfrecord_batches(
         first = 0
         for block in source.blocks(0, None):
             count = len(block.marks)
-            rows = np.arange(max(0, start - first), count if stop is None else min(count, stop - first))
-            for row in rows[block.marks[rows] > 0]:
-                raise InputError(f"{path}, {block.place(row)}: {tfrecord.BAD_CHECKSUM}.")
-            if len(rows):
-                batch = tfrecord.decode(tfrecord.payloads_of(block, rows), types)
-                present = batch.schema.names
-                yield pa.record_batch(
-                    {name: batch[name] if name in present else pa.nulls(len(rows)) for name in types or columns}
-                )
+            if len(rows := np.arange(max(0, start - first), min(count, stop - first))):
+                features, faults = tfrecord.decode(block, rows, types)
+                for row in sorted(faults):
+                    raise InputError(f"{path}, {block.place(rows[row])}: {faults[row]}.")
+                yield pa.record_batch(features)
             first += count
-            if stop is not None and first >= stop:
+            if first >= stop:
                 return
-    if stop is not None and first < stop:
+    if first < stop:
         raise InputError(f"{path} is cut off: it has {first:,} records, not {stop:,}.")

@@ -5,7 +5,6 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
 
 import numpy as np
 import pyarrow as pa
@@ -123,8 +122,10 @@ class Shard:
         return batch.take(np.delete(np.arange(batch.num_rows), list(faults))) if faults else batch, rejected
 
 
-def cut_evenly(sources: list[Source], shard_bytes: int, workers: int, pool: Executor) -> list[list[Piece]]:
-    """Lays the files end to end, and cuts them as near to even steps as their formats allow."""
+def cut_evenly(
+    sources: list[Source], shard_bytes: int, workers: int, each: Callable[..., Iterator[list[Piece]]]
+) -> list[list[Piece]]:
+    """Lays the files end to end, and cuts them as near to even steps as their formats allow. `each` is a `map`."""
     starts = [0, *itertools.accumulate(max(1, source.size) for source in sources)]
     total = starts[-1]
     count = math.ceil(total / shard_bytes)
@@ -145,7 +146,7 @@ def cut_evenly(sources: list[Source], shard_bytes: int, workers: int, pool: Exec
 
     shards: dict[int, list[Piece]] = {}
     position = 0.0
-    for piece in itertools.chain.from_iterable(pool.map(pieces_of, sources, starts, starts[1:])):
+    for piece in itertools.chain.from_iterable(each(pieces_of, sources, starts, starts[1:])):
         shards.setdefault(min(count - 1, int((position + piece.size / 2) / step)), []).append(piece)
         position += piece.size
     return list(shards.values())

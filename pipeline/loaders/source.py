@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from gramsift.pipeline.io.columns import is_list
 from gramsift.pipeline.io.manifest import Manifest, Part
 from gramsift.pipeline.io.records import read_tfrecord_batches
 from gramsift.pipeline.loaders.casts import only_values
 from gramsift.pipeline.loaders.options import LoaderOptions
 from gramsift.transforms.core import files
-from gramsift.transforms.core.errors import InputError, require_extra, unknown_name
+from gramsift.transforms.core.errors import InputError, unknown_name
+from gramsift.transforms.core.ragged import is_list
 
 LABEL = "label_id"
 WEIGHT = "weight"
@@ -59,8 +59,6 @@ class Source:
         if not self.text and not self.numeric:
             raise InputError("There are no features to read: `text` and `numeric` are both empty.")
         self.stored_types = self._stored_types()
-        if self.records.format == "tfrecord":
-            require_extra("tfx_bsl", "tf", "Reading TFRecords")
 
         parts = self._parts_of(options.split)
         self.spans = [span for part in parts for span in self._spans_of(part) if span.rows]

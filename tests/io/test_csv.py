@@ -6,7 +6,7 @@ import random
 import pytest
 from inputs import plan, read, read_skipping, rows_of, write
 
-from gramsift.pipeline.io.plan import Wanted
+from gramsift.pipeline.io.source import Wanted
 from gramsift.transforms.core.errors import InputError
 
 CLEAN = [("red cup", "a"), ("blue, pan", "b")]

@@ -8,14 +8,15 @@ import pyarrow.parquet as pq
 import pytest
 from inputs import example, framed, json_lines, read, read_skipping, sealed, write
 
-from gramsift.pipeline.io.plan import Wanted
+from gramsift.pipeline.io.source import Wanted
 from gramsift.transforms.core.errors import InputError
 
 TEXT = Wanted(("text",))
 READ_EACH = """
 import sys
 from gramsift.pipeline.io.options import InputOptions
-from gramsift.pipeline.io.plan import Wanted, plan_input
+from gramsift.pipeline.io.source import Wanted
+from gramsift.pipeline.io.plan import plan_input
 for path in sys.argv[1:]:
     try:
         for shard in plan_input(InputOptions(input=path, on_error="skip"), Wanted(("text",)), 2**26, 2).shards:

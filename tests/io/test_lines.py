@@ -3,7 +3,7 @@
 import pytest
 from inputs import json_lines, plan, read, read_skipping, rows_of, write
 
-from gramsift.pipeline.io.plan import Wanted
+from gramsift.pipeline.io.source import Wanted
 from gramsift.transforms.core.errors import InputError
 
 GOOD = '{"text": "ok", "label": 1}\n'

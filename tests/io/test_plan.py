@@ -10,7 +10,7 @@ import pytest
 from inputs import example, framed, json_lines, plan, read, read_skipping, rows_of, write
 
 from gramsift.pipeline.io.options import InputOptions
-from gramsift.pipeline.io.plan import Wanted
+from gramsift.pipeline.io.source import Wanted
 from gramsift.transforms.core.errors import InputError
 
 CSV = b"text,label\nred,a\n"

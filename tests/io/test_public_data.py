@@ -7,7 +7,7 @@ import polars
 import pytest
 from inputs import read
 
-from gramsift.pipeline.io.plan import Wanted
+from gramsift.pipeline.io.source import Wanted
 
 
 def csv_rows(path, **dialect):

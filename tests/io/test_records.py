@@ -19,8 +19,9 @@ BATCH = pa.record_batch(
 NUMBERS = pa.record_batch({"n": np.arange(100_000)})
 
 
-def numbers(path, *span, columns=("n",)):
-    return [n for batch in read_tfrecord_batches(str(path), columns, *span) for n in batch["n"].flatten().to_pylist()]
+def numbers(path, start=0, stop=100_000):
+    batches = read_tfrecord_batches(str(path), NUMBERS.schema, start, stop)
+    return [n for batch in batches for n in batch["n"].flatten().to_pylist()]
 
 
 @pytest.fixture(scope="module")
@@ -83,13 +84,9 @@ def test_a_null_inside_a_list_is_not_lost_in_silence(tmp_path):
         write_part(str(tmp_path / "a"), "tfrecord", [batch], batch.schema)
 
 
-@pytest.mark.parametrize("span", [(0, None), (5, 5), (3, 9), (20_000, 70_001), (99_999, 100_000)], ids=str)
+@pytest.mark.parametrize("span", [(0, 100_000), (5, 5), (3, 9), (20_000, 70_001), (99_999, 100_000)], ids=str)
 def test_a_range_of_rows(numbered, span):
-    assert (
-        numbers(numbered, *span)
-        == numbers(numbered, *span, columns=NUMBERS.schema)
-        == list(range(100_000))[slice(*span)]
-    )
+    assert numbers(numbered, *span) == list(range(*span))
 
 
 def test_a_damaged_part(numbered, tmp_path):

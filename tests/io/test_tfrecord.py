@@ -4,7 +4,7 @@ import struct
 import pytest
 from inputs import example, framed, plan, read, read_skipping, rows_of, sealed, write
 
-from gramsift.pipeline.io.plan import Wanted
+from gramsift.pipeline.io.source import Wanted
 from gramsift.transforms.core.errors import InputError
 
 RECORDS = [framed(example(text=b"row %d" % n, label=n)) for n in range(100)]

@@ -4,7 +4,7 @@ import pyarrow.parquet as pq
 from inputs import plan, write
 
 from gramsift.pipeline.io import shards
-from gramsift.pipeline.io.plan import Wanted
+from gramsift.pipeline.io.source import Wanted
 from gramsift.pipeline.report.sample import describe, draw_sample
 
 

@@ -8,7 +8,8 @@ import struct
 import google_crc32c
 
 from gramsift.pipeline.io.options import InputOptions
-from gramsift.pipeline.io.plan import Wanted, plan_input
+from gramsift.pipeline.io.plan import plan_input
+from gramsift.pipeline.io.source import Wanted
 
 TEXT_AND_LABEL = Wanted(("text",), "label")
 

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 
 
 def is_local(path: str) -> bool:
-    return not re.match(r"[a-zA-Z][-a-zA-Z0-9+.]*://", path)
+    return "://" not in path or not re.match(r"[a-zA-Z][-a-zA-Z0-9+.]*://", path)
 
 
 def _beam() -> Any:

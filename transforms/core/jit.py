@@ -14,7 +14,7 @@ u64: Any = numba.uint64
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Machine code that runs without the GIL, cached on disk. It checks no bounds: its caller sizes the arrays."""
-    compile_with = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compile_with = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": True}
     try:
         return numba.njit(cache=True, **compile_with)(function)
     except RuntimeError:  # a read-only install with no home folder has nowhere to cache

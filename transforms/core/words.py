@@ -144,7 +144,7 @@ class WordTable:
         return ids
 
     def add_spans(self, data: np.ndarray, edges: np.ndarray, most_bytes: int) -> np.ndarray:
-        """The id of each `data[edges[2i]:edges[2i+1]]`. `data` is `padded`, and the spans total at most `most_bytes`."""
+        """The id of each `data[edges[2i]:edges[2i+1]]`. `data` is `padded`, and `most_bytes` bounds their total."""
         ids, used = np.empty(len(edges) // 2, np.int32), int(self._offsets[self.size])
         self._data = _with_room(self._data, used, used + most_bytes + PADDING)
         for first in range(0, len(ids), _STEP):

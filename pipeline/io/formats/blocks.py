@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from gramsift.pipeline.io import streams
 from gramsift.pipeline.io.source import BATCH_BYTES, Rejected, Rows, Source
+from gramsift.transforms.core import ragged
 from gramsift.transforms.core.errors import InputError
 
 HEAD_BYTES = 2**16  # the sample that tells how a file is laid out
@@ -40,7 +41,7 @@ class Block:
     @functools.cached_property
     def raw(self) -> pa.Array:
         """Each row's bytes, line break and all."""
-        return slices(self.data, self.edges)
+        return ragged.strings_from(np.frombuffer(self.data, np.uint8), self.edges)
 
     def place(self, row: int) -> str:
         return self.place_of(int(self.edges[row]))
@@ -52,11 +53,6 @@ class Block:
             shown = streams.printable(self.raw[row].as_py().rstrip(b"\r\n"))
             rejected.append((int(np.searchsorted(kept, row)), Rejected(self.path, self.place(row), reason, shown)))
         return Rows(len(kept), columns, lambda row: self.place(kept[row]), rejected)
-
-
-def slices(data: bytes, edges: np.ndarray) -> pa.Array:
-    """The bytes between consecutive int64 `edges`, without a copy."""
-    return pa.Array.from_buffers(pa.large_binary(), len(edges) - 1, [None, pa.py_buffer(edges), pa.py_buffer(data)])
 
 
 def joined(rows: pa.Array) -> pa.Buffer:

@@ -90,6 +90,9 @@ class _ColumnarSource(Source):
         def place(before: int, row: int) -> str:
             return f"{within}row {before + row + 1}"
 
+        if len(sizes) and sizes.sum() + 8 * len(sizes) <= min(BATCH_BYTES, self.options.max_row_bytes):
+            yield Rows(len(sizes), arrays, functools.partial(place, first))  # a small file, of which there may be many
+            return
         if len(long := np.flatnonzero(sizes > self.options.max_row_bytes)):
             raise InputError(f"{self.file.path}, {place(first, long[0])}: {self.too_long()}")
         runs = np.cumsum(sizes + 8) // (2 * BATCH_BYTES)

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from gramsift.transforms.core import ragged
 from gramsift.transforms.core.jit import kernel, u64
 
-_FIRST_FIELD, _SECOND_FIELD = 0x0A, 0x12
-_KIND_TAGS = {pa.large_binary(): 0x0A, pa.float32(): 0x12, pa.int64(): 0x1A}
+FIRST_FIELD, SECOND_FIELD = 0x0A, 0x12
+KIND_TAGS = {pa.large_binary(): 0x0A, pa.float32(): 0x12, pa.int64(): 0x1A}
 _NOTHING = pa.scalar(b"", pa.large_binary())
 
 
@@ -56,21 +56,21 @@ def _in_field(tag: int, parts: list, present: np.ndarray | None = None) -> list:
 def _list_message(lists: pa.LargeListArray) -> list:
     values, offsets = ragged.cells_of(lists)
     if values.type == pa.large_binary():  # each value is a field of its own; numbers are packed into one
-        data, ends = ragged.bytes_of(pc.binary_join_element_wise(*_in_field(_FIRST_FIELD, [values]), _NOTHING))
+        data, ends = ragged.bytes_of(pc.binary_join_element_wise(*_in_field(FIRST_FIELD, [values]), _NOTHING))
         return [ragged.strings_from(data, ends[offsets])]
     numbers = ragged.to_numpy(values)
     if values.type == pa.int64():
         packed = _varints(numbers, offsets)
     else:
         packed = ragged.strings_from(numbers.view(np.uint8), offsets * numbers.itemsize)
-    return _in_field(_FIRST_FIELD, [packed], np.diff(offsets) > 0)
+    return _in_field(FIRST_FIELD, [packed], np.diff(offsets) > 0)
 
 
 def serialize(features: dict[str, pa.LargeListArray]) -> pa.LargeBinaryArray:
     """Takes lists of int64, float32 or large_binary. A null list becomes a feature with no kind."""
     entries = []
     for name, lists in features.items():
-        kind = _in_field(_KIND_TAGS[lists.type.value_type], _list_message(lists), ragged.to_numpy(lists.is_valid()))
-        key = _in_field(_FIRST_FIELD, [pa.array([name], pa.large_binary())])
-        entries += _in_field(_FIRST_FIELD, [*(part[0] for part in key), *_in_field(_SECOND_FIELD, kind)])
-    return pc.binary_join_element_wise(*_in_field(_FIRST_FIELD, entries), _NOTHING)
+        kind = _in_field(KIND_TAGS[lists.type.value_type], _list_message(lists), ragged.to_numpy(lists.is_valid()))
+        key = _in_field(FIRST_FIELD, [pa.array([name], pa.large_binary())])
+        entries += _in_field(FIRST_FIELD, [*(part[0] for part in key), *_in_field(SECOND_FIELD, kind)])
+    return pc.binary_join_element_wise(*_in_field(FIRST_FIELD, entries), _NOTHING)
