@@ -13,7 +13,6 @@ from typing import Any
 
 import apache_beam as beam
 
-from gramsift import runners
 from gramsift.pipeline import kept, result, sources
 from gramsift.pipeline.io import stores
 from gramsift.pipeline.io.manifest import Records
@@ -24,6 +23,9 @@ from gramsift.pipeline.resources import spill_warning
 from gramsift.pipeline.settings import Settings
 from gramsift.pipeline.workspace import Workspace, locked
 from gramsift.pipeline.writing import RecordWriter
+from gramsift.runners.config import load_runner
+from gramsift.runners.failures import explain_failure
+from gramsift.runners.launching import launch
 from gramsift.transforms.beam import BuildVocabulary, EncodeText
 from gramsift.transforms.beam.job import CountingJob
 from gramsift.transforms.beam.monitor import Monitor
@@ -54,7 +56,7 @@ def _save(vocabulary: Vocabulary, folder: str, monitor: Monitor) -> None:
 class Job:
     def __init__(self, settings: Settings, beam_args: list[str]) -> None:
         self._settings, self._beam_args = settings, beam_args
-        self._runner = runners.load_runner(settings.running.runner)
+        self._runner = load_runner(settings.running.runner)
         counts = [settings.job.update] if settings.job.update else []
         self._runner.check([*settings.input.input, settings.output, *counts], beam_args)
         if beam_args:  # they may say how to reach a file system
@@ -106,7 +108,7 @@ class Job:
         settings, plans = self._settings, self._plans
         sample = in_background(functools.partial(result.prepare_report, plans.everything))
         running = (plans.resources.workers, settings.running.memory, self._beam_args, self._tell)
-        with runners.launch(self._runner, *running) as self._options:
+        with launch(self._runner, *running) as self._options:
             vocabularies, tallies, names = plans.vocabularies, dict[str, int](), list[str]()
             if settings.command != "encode":
                 vocabularies, tallies, names = self._count()
@@ -128,7 +130,7 @@ class Job:
         try:
             run_with_progress(pipeline, self._monitor, not self._settings.running.quiet)
         except Exception as error:
-            raise runners.explain_failure(error) from error
+            raise explain_failure(error) from error
 
     def _count(self) -> tuple[list[Vocabulary], dict[str, int], list[str]]:
         """The vocabularies, the rows' tallies, and the names of the files of kept counts."""

@@ -13,11 +13,12 @@ from gramsift.transforms.core import files
 from gramsift.transforms.core.declare import flag_of
 from gramsift.transforms.core.errors import InputError
 from gramsift.transforms.core.kept import KeptCounts, KeptPart
+from gramsift.transforms.core.options import TOKEN_SETTINGS
 from gramsift.transforms.core.totals import Totals
 
 FOLDER, _INDEX = "counts", "index.json"
 _FORMAT_VERSION = 1
-_TOKENIZER = ("ngrams", "split_on", "pretokenized", "keep_case", "stop_words", "char_ngrams")
+_TOKENIZER = ("ngrams", *TOKEN_SETTINGS)
 
 
 def _counted_with(settings: Settings) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from gramsift.pipeline.io.plan import plan_input
 from gramsift.pipeline.io.source import Wanted
 from gramsift.transforms.core import declare
 from gramsift.transforms.core.budget import Budget
-from gramsift.transforms.core.errors import InputError, unknown_name
+from gramsift.transforms.core.errors import refuse_unknown_settings
 
 _NEED_A_JOB = ("input", "on_error", "max_rejected")  # only a job has somewhere to put rejected rows
 
@@ -41,8 +41,7 @@ class ReadRows(beam.PTransform):
     ) -> None:
         super().__init__()
         known = [name for name in InputOptions.names() if name not in _NEED_A_JOB]
-        for name in settings.keys() - known:
-            raise InputError(f"ReadRows has {unknown_name('setting', name, known)}")
+        refuse_unknown_settings("ReadRows", settings, known)
         wanted = Wanted(declare.strings(text), label, weight, declare.strings(keep))
         options = InputOptions.among({"input": input, **settings})
         self._shards = plan_input(options, wanted, Budget().batch_bytes, os.cpu_count() or 1).shards

@@ -3,7 +3,7 @@
 import re
 import traceback
 
-from gramsift.transforms.core.errors import GramsiftError, InputError, JobError, find_in_text
+from gramsift.transforms.core.errors import GramsiftError, InputError, JobError, find_in_text, printable
 
 _PYTHON_ERROR = re.compile(r"Traceback \(most recent call last\):\n(?:[ \t].*\n)+(\S.*)")
 _JAVA_ERROR = re.compile(r'(?:^|Caused by: |thread "[^"]*" |: )((?:[a-z]\w*\.)+[\w$]*(?:Exception|Error)\b.*)', re.M)
@@ -53,6 +53,4 @@ def _reported_error(text: str) -> str | None:
 
 def _one_line(text: str) -> str:
     """An error may quote the user's data, which must not steer the terminal."""
-    line = " ".join(text.split())
-    cut = line if len(line) <= _MAX_CHARACTERS else line[:_MAX_CHARACTERS] + "…"
-    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in cut)
+    return printable(" ".join(text.split()), _MAX_CHARACTERS)

@@ -7,10 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from gramsift.pipeline.io.source import Wanted, find_failures
-from gramsift.pipeline.io.streams import NOT_UTF8, printable
+from gramsift.pipeline.io.source import Wanted
+from gramsift.pipeline.io.streams import NOT_UTF8
 from gramsift.transforms.core import ragged
-from gramsift.transforms.core.errors import InputError
+from gramsift.transforms.core.errors import InputError, printable
+from gramsift.transforms.core.halving import find_failures
 from gramsift.transforms.core.ragged import is_list
 
 STRING, BINARY = pa.large_string(), pa.large_binary()

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from gramsift.pipeline.io import columns, streams
 from gramsift.pipeline.io.source import BATCH_BYTES, Rejected, Rows, Source, Wanted
-from gramsift.transforms.core.errors import InputError
+from gramsift.transforms.core.errors import InputError, printable
 
 _WORTH_A_WORKER = 2**20  # bytes; less is counted sooner than another task starts
 _NEAR_AN_EDGE = 0.02  # of a shard; a cut this near a file's edge moves there
@@ -37,7 +37,7 @@ class _Converted:
 
     def reject(self, row: int, reason: str) -> Rejected:
         cells = ", ".join(f"{name}={columns.cell_text(values, row)}" for name, values in self.rows.columns.items())
-        return Rejected(self.path, self.rows.place(row), reason, streams.printable(cells))
+        return Rejected(self.path, self.rows.place(row), reason, printable(cells))
 
 
 @dataclasses.dataclass(frozen=True)

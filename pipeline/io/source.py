@@ -91,15 +91,3 @@ class Source(abc.ABC):
 
     def too_long(self) -> str:
         return f"a row is larger than {self.options.max_row_bytes:,} bytes. If that is right, raise --max-row-bytes."
-
-
-def find_failures(attempt: Callable[[pa.Array], object], values: pa.Array, first: int = 0) -> dict[int, str]:
-    """The values that make a vectorized call fail, each with its message, found by halving."""
-    try:
-        attempt(values)
-    except (ValueError, RuntimeError) as error:
-        if len(values) <= 1:
-            return {first: str(error)}
-        half = len(values) // 2
-        return find_failures(attempt, values[:half], first) | find_failures(attempt, values[half:], first + half)
-    return {}

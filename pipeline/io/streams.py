@@ -10,7 +10,7 @@ import pyarrow as pa
 from gramsift.pipeline.io import stores
 from gramsift.pipeline.io.formats import framing
 from gramsift.transforms.core import files
-from gramsift.transforms.core.errors import InputError
+from gramsift.transforms.core.errors import InputError, printable
 
 _MAGIC = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 _MAGIC |= {b"BZh%d%b" % (level, block): "bz2" for level in range(1, 10) for block in (b"1AY&SY", b"\x17rE8P\x90")}
@@ -69,10 +69,3 @@ def blaming(path: str) -> Iterator[None]:
         if not unreadable or isinstance(error, MemoryError):
             raise
         raise InputError(f"Cannot read {path}: {printable(str(error).strip())}") from None
-
-
-def printable(text: str | bytes, limit: int = 300) -> str:
-    """The start of `text`, with nothing in it that a terminal would obey."""
-    start = text[:limit]
-    shown = start.decode(errors="backslashreplace") if isinstance(start, bytes) else start
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown) + ("…" if len(text) > limit else "")

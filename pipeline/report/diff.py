@@ -12,10 +12,11 @@ from gramsift.pipeline.report.screen import Screen
 from gramsift.pipeline.report.terminal import chosen_columns, load
 from gramsift.transforms.core import ragged
 from gramsift.transforms.core.errors import InputError
+from gramsift.transforms.core.options import TOKEN_SETTINGS
 from gramsift.transforms.core.vocabulary import Vocabulary
 
 # A change in any of these changes what a text becomes, though every entry keeps its id.
-_ENCODING_SETTINGS = ("ngrams", "split_on", "pretokenized", "keep_case", "stop_words", "char_ngrams", "values")
+_ENCODING_SETTINGS = ("ngrams", *TOKEN_SETTINGS, "values")
 
 
 def diff(first: str, second: str, *, column: str | None, top: int) -> None:

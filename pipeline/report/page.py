@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from markupsafe import Markup
 
 from gramsift.pipeline.io.manifest import Manifest
-from gramsift.pipeline.io.streams import printable
 from gramsift.pipeline.report import coverage, entries, figures, plots
 from gramsift.pipeline.report.sample import describe
+from gramsift.transforms.core.errors import printable
 from gramsift.transforms.core.vocabulary import Vocabulary
 
 # The page stays small and quick however large the job is. It says where it has left something out.

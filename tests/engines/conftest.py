@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import pytest
 
-from gramsift.runners import launch, load_runner
+from gramsift.runners.config import load_runner
+from gramsift.runners.launching import launch
 
 PROGRAMS = Path(os.environ.get("GRAMSIFT_ENGINE_BIN") or Path(__file__).parents[2] / "build" / "engines")
 

@@ -13,7 +13,8 @@ import pytest
 from apache_beam.testing.util import assert_that, equal_to
 from runner_rigs import dead_address, has_ended, wait_for
 
-from gramsift.runners import explain_failure, portable
+from gramsift.runners import portable
+from gramsift.runners.failures import explain_failure
 from gramsift.transforms.core.errors import InputError, JobError
 
 pytestmark = [pytest.mark.engine, pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")]
@@ -21,7 +22,8 @@ pytestmark = [pytest.mark.engine, pytest.mark.filterwarnings("error::pytest.Pyte
 ENDLESS_JOB = """
 import pathlib, sys, time
 import apache_beam as beam
-from gramsift.runners import launch, load_runner
+from gramsift.runners.launching import launch
+from gramsift.runners.config import load_runner
 
 _, runner, marker, *args = sys.argv
 with launch(load_runner(runner), 2, 2 << 30, args, print) as options, beam.Pipeline(options=options) as pipeline:

@@ -6,8 +6,8 @@ import psutil
 import pytest
 from apache_beam.options import pipeline_options as views
 
-from gramsift.runners import launch, load_runner
-from gramsift.runners.config import SHIPPED
+from gramsift.runners.config import SHIPPED, load_runner
+from gramsift.runners.launching import launch
 from gramsift.transforms.core.errors import InputError
 
 

@@ -3,7 +3,9 @@ import json
 import apache_beam as beam
 import pytest
 
-from gramsift.runners import explain_failure, launch, load_runner
+from gramsift.runners.config import load_runner
+from gramsift.runners.failures import explain_failure
+from gramsift.runners.launching import launch
 from gramsift.transforms.core.errors import InputError, JobError
 
 # Model-written, in the shape that Java gives a chain of causes.

@@ -9,7 +9,10 @@ import pytest
 from apache_beam.utils.subprocess_server import JavaJarServer
 from runner_rigs import dead_address, http_server
 
-from gramsift.runners import doctor, fetch_jar, job_server, launch, load_runner, maven
+from gramsift.runners import job_server, maven
+from gramsift.runners.config import load_runner
+from gramsift.runners.diagnosis import doctor, fetch_jar
+from gramsift.runners.launching import launch
 from gramsift.transforms.core.errors import InputError, JobError
 
 NAME = f"beam-runners-flink-1.20-job-server-{beam.__version__}.jar"

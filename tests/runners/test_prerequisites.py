@@ -4,7 +4,10 @@ import sys
 import pytest
 from runner_rigs import dead_address, http_server
 
-from gramsift.runners import doctor, launch, load_runner, prerequisites
+from gramsift.runners import prerequisites
+from gramsift.runners.config import load_runner
+from gramsift.runners.diagnosis import doctor
+from gramsift.runners.launching import launch
 from gramsift.transforms.core.errors import InputError, JobError
 
 

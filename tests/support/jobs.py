@@ -18,6 +18,7 @@ from gramsift.transforms.core.batches import BatchBuilder, TokenBatch
 from gramsift.transforms.core.counting import BatchCounter
 from gramsift.transforms.core.options import RowOptions, TextOptions, features_of
 from gramsift.transforms.core.rows import RowCheck
+from gramsift.transforms.core.selector import Selector
 from gramsift.transforms.core.totals import Totals
 from gramsift.transforms.core.vocabulary import Vocabulary
 
@@ -59,7 +60,7 @@ def build_without_beam(table, batch_rows=1000, **settings):
         for batch in batches
         for _, block in BatchCounter(batch, totals.labels).count(0, feature.counted_lengths, sketch.EVERYTHING, 0)
     ]
-    selector = selection.Selector(feature, job.rows, totals)
+    selector = Selector(feature, job.rows, totals)
     merged = [block for block, _ in counts.merge(blocks, 5000, flush=False)]
     shortlist = selection.trim(map(selector.shortlist, merged), feature)
     if feature.score == "conditional-gain":

@@ -12,7 +12,7 @@ from gramsift.transforms.beam.store import Parcel, Store, load_table
 from gramsift.transforms.beam.tokenizing import Tokenize, batches_and_totals
 from gramsift.transforms.core import selection, splitting
 from gramsift.transforms.core.budget import DEFAULT_WORKER_MEMORY, Budget
-from gramsift.transforms.core.errors import InputError, unknown_name
+from gramsift.transforms.core.errors import InputError, refuse_unknown_settings
 from gramsift.transforms.core.options import Columns, RowOptions, TextOptions, features_of
 from gramsift.transforms.core.totals import Totals
 from gramsift.transforms.core.vocabulary import Vocabulary
@@ -45,9 +45,7 @@ class BuildVocabulary(beam.PTransform):
         **settings: Any,
     ) -> None:
         super().__init__()
-        known = [*RowOptions.names(), *TextOptions.names()]
-        for name in settings.keys() - known:
-            raise InputError(f"BuildVocabulary has {unknown_name('setting', name, known)}")
+        refuse_unknown_settings("BuildVocabulary", settings, [*RowOptions.names(), *TextOptions.names()])
         rows = RowOptions.among(settings)
         features = features_of(text, TextOptions.among(settings), rows)
         for feature in features:

@@ -7,11 +7,13 @@ import pyarrow as pa
 
 from gramsift.transforms.beam.monitor import Monitor
 from gramsift.transforms.beam.store import Store
-from gramsift.transforms.core import selection, sketch
+from gramsift.transforms.core import selection
+from gramsift.transforms.core.bounds import Bound, has_bound, least_cell_to_count
 from gramsift.transforms.core.budget import Budget
 from gramsift.transforms.core.kept import KeptCounts
 from gramsift.transforms.core.options import Feature, RowOptions
 from gramsift.transforms.core.rows import RowCheck
+from gramsift.transforms.core.selector import Selector
 from gramsift.transforms.core.totals import Totals
 
 _FAN_OUT_BITS = 6  # a batch is cut into at most 64 pieces, until the input is so large that 64 × 64 are too few
@@ -35,15 +37,15 @@ class CountingJob:
 
     def pruned(self, feature: int) -> bool:
         needs_all = self.keep_counts_in or self.earlier
-        return self.prune and not needs_all and sketch.has_bound(self.features[feature], self.rows)
+        return self.prune and not needs_all and has_bound(self.features[feature], self.rows)
 
     def sketch_cells(self, feature: int, totals: Totals) -> int:
         ngrams = totals.ngrams[self.features[feature].name]
         share = ngrams / max(sum(totals.ngrams.values()), 1)
         return self.budget.sketch_cells(ngrams, selection.open_places(self.features[feature]), share)
 
-    def bound(self, feature: int, totals: Totals) -> sketch.Bound:
-        return sketch.Bound.of(self.features[feature], self.rows, totals)
+    def bound(self, feature: int, totals: Totals) -> Bound:
+        return Bound.of(self.features[feature], self.rows, totals)
 
     def partition_bits(self, feature: int, totals: Totals) -> tuple[int, int]:
         """The bits of the coarse partitions that batches are cut into, and of the fine ones that surely fit."""
@@ -56,11 +58,11 @@ class CountingJob:
     def check(self, totals: Totals) -> None:
         totals.check_usable(self.features, self.rows)
 
-    def selector(self, feature: int, totals: Totals) -> selection.Selector:
-        return selection.Selector(self.features[feature], self.rows, totals)
+    def selector(self, feature: int, totals: Totals) -> Selector:
+        return Selector(self.features[feature], self.rows, totals)
 
     def trim(self, feature: int, shortlists: Iterable[pa.Table]) -> pa.Table:
         return selection.trim(shortlists, self.features[feature])
 
     def least_cell_to_count(self, feature: int, shortlist: pa.Table, totals: Totals) -> int:
-        return selection.least_cell_to_count(shortlist, self.features[feature], totals, self.bound(feature, totals))
+        return least_cell_to_count(shortlist, self.features[feature], totals, self.bound(feature, totals))

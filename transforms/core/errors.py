@@ -4,7 +4,7 @@ import difflib
 import importlib.util
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 _IN_TRACEBACK = re.compile(r'gramsift-error (InputError|JobError) ("(?:[^"\\]|\\.)*")')
 
@@ -46,6 +46,19 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     listed = ", ".join(map(repr, names[:50])) + (", …" if len(names) > 50 else "")
     return f"no {kind} {name!r}.{hint} The {kind}s are: {listed or 'none'}."
+
+
+def refuse_unknown_settings(owner: str, given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise InputError(f"{owner} has {unknown_name('setting', name, known)}")
+
+
+def printable(text: str | bytes, limit: int = 300) -> str:
+    """The start of `text`, with nothing in it that a terminal would obey."""
+    start = text[:limit]
+    shown = start.decode(errors="backslashreplace") if isinstance(start, bytes) else start
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown) + ("…" if len(text) > limit else "")
 
 
 def require_extra(module: str, extra: str, purpose: str) -> None:

@@ -8,12 +8,19 @@ from typing import Any
 
 from gramsift.transforms.core import declare
 from gramsift.transforms.core.declare import Declared, setting
-from gramsift.transforms.core.errors import InputError, unknown_name
+from gramsift.transforms.core.errors import InputError, refuse_unknown_settings
 
 DEFAULT_SPLIT = r"[^\p{L}\p{M}\p{N}]+"
 LABEL_SCORES = ("mi", "ami", "info-gain", "chi2", "conditional-gain")
 SCORES = ("frequency", "rows", *LABEL_SCORES)
 VALUES = ("count", "binary", "tfidf", "sequence")
+TOKEN_SETTINGS = (
+    "split_on",
+    "pretokenized",
+    "keep_case",
+    "stop_words",
+    "char_ngrams",
+)  # all that decide a text's tokens
 
 
 def word_list(value: Any) -> tuple[str, ...]:
@@ -108,9 +115,7 @@ def features_of(text: Columns, shared: TextOptions, rows: RowOptions) -> tuple[F
         raise InputError("--multi-label and --label-separator need --label.")
     features = []
     for column, own in own_settings.items():
-        for name in own or {}:
-            if name not in TextOptions.names():
-                raise InputError(f"Column {column!r}: {unknown_name('setting', name, TextOptions.names())}")
+        refuse_unknown_settings(f"Column {column!r}", own or {}, TextOptions.names())
         options = _completed(dataclasses.replace(shared, **(own or {})), rows)
         features.append(Feature(column, column, dataclasses.replace(options, char_ngrams=None)))
         if options.char_ngrams:

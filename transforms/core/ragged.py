@@ -83,6 +83,11 @@ def run_starts(values: np.ndarray) -> np.ndarray:
     return np.flatnonzero(changes)
 
 
+def ranks_within_runs(values: np.ndarray) -> np.ndarray:
+    starts = run_starts(values)
+    return np.arange(len(values)) - np.repeat(starts, np.diff(starts, append=len(values)))
+
+
 def cut_points(offsets: np.ndarray, size: int) -> list[tuple[int, int]]:
     """Ranges of whole lists, each of about `size` elements."""
     inner = np.searchsorted(offsets, np.arange(offsets[0] + size, offsets[-1], size))

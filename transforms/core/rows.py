@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from gramsift.transforms.core import ragged
 from gramsift.transforms.core.errors import InputError, unknown_name
+from gramsift.transforms.core.halving import find_failures
 from gramsift.transforms.core.options import Feature, RowOptions
 
 WEIGHT_UNIT = 1_000_000  # weights are whole millionths, so that the order of addition cannot matter
@@ -163,18 +164,7 @@ def _not_utf8(column: pa.Array, name: str) -> dict[int, str]:
     cells, offsets = ragged.cells_of(column)
     if not _is_text(cells.type) or ragged.bytes_of(cells)[0].max(initial=0) < 128:
         return {}
-    rows = np.searchsorted(offsets, _invalid_strings(cells.cast(pa.large_binary()), 0), side="right") - 1
+    invalid = find_failures(lambda some: some.cast(pa.large_string()), cells.cast(pa.large_binary()))
+    rows = np.searchsorted(offsets, list(invalid), side="right") - 1
     cause = f"{name!r} holds bytes that are not UTF-8; for a text file in another encoding, pass --encoding"
     return dict.fromkeys(rows.tolist(), cause)
-
-
-def _invalid_strings(strings: pa.Array, first: int) -> list[int]:
-    """Arrow validates an array quickly but does not say where it failed, so halve it until it does."""
-    try:
-        strings.cast(pa.large_string())
-        return []
-    except pa.ArrowInvalid:
-        half = len(strings) // 2
-    if not half:
-        return [first]
-    return _invalid_strings(strings[:half], first) + _invalid_strings(strings[half:], first + half)

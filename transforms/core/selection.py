@@ -7,12 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gramsift.transforms.core import ragged
-from gramsift.transforms.core.counts import Counts
-from gramsift.transforms.core.jit import kernel, u64
-from gramsift.transforms.core.options import Feature, RowOptions
-from gramsift.transforms.core.scores import Scorer, rounded
-from gramsift.transforms.core.sketch import Bound
-from gramsift.transforms.core.totals import Totals
+from gramsift.transforms.core.options import Feature
 
 # A shortlist holds candidates for places of three kinds. A place of 0 or more is the id of the label that it is for.
 OPEN, RESERVED = -1, -2
@@ -57,123 +52,17 @@ def best(table: pa.Table, count: int) -> pa.Table:
     return table.filter(kept)
 
 
-def _ranks_within_runs(values: np.ndarray) -> np.ndarray:
-    starts = ragged.run_starts(values)
-    return np.arange(len(values)) - np.repeat(starts, np.diff(starts, append=len(values)))
-
-
-def _near_top_of_label(labels: np.ndarray, merits: np.ndarray, count: int) -> np.ndarray:
-    """A cheap superset of each label's `count` best pairs, found by sorting positive merits as float32 bits."""
-    keys = labels.astype(np.int64) << 32 | (2**31 - 1 - merits.astype(np.float32).view(np.int32))
-    ordered = np.sort(keys)
-    last_kept = ordered[_ranks_within_runs(ordered >> 32) == count - 1]
-    limits = np.full(int(labels.max(initial=0)) + 1, 2**63 - 1)
-    limits[last_kept >> 32] = last_kept
-    return keys <= limits[labels]
-
-
 def trim(shortlists: Iterable[pa.Table], feature: Feature) -> pa.Table:
     """Joins shortlists, and keeps no more candidates than there are places."""
     table = pa.concat_tables([SHORTLIST.empty_table(), *shortlists])
     places = ragged.to_numpy(table["place"])
     order = [("place", "ascending"), ("merit", "descending"), ("ngram", "descending")]
     for_labels = table.filter(places >= 0).sort_by(order)
-    for_labels = for_labels.filter(_ranks_within_runs(ragged.to_numpy(for_labels["place"])) < feature.options.per_label)
+    for_labels = for_labels.filter(
+        ragged.ranks_within_runs(ragged.to_numpy(for_labels["place"])) < feature.options.per_label
+    )
     for_open = best(table if (places == OPEN).all() else table.filter(places == OPEN), open_places(feature))
     return pa.concat_tables([table.filter(places == RESERVED), for_labels, for_open])
-
-
-@kernel
-def _find_highest(terms: np.ndarray, offsets: np.ndarray, tops: np.ndarray) -> None:
-    """Where each list first has its highest term, if that is positive."""
-    for index in range(len(tops)):
-        highest, top = np.float32(0), -1
-        for at in range(offsets[index], offsets[index + 1]):
-            top = at if terms[u64(at)] > highest else top
-            highest = max(highest, terms[u64(at)])
-        tops[index] = top
-
-
-class Selector:
-    """Makes shortlists of one feature's counts. It leaves out what its own earlier shortlists are sure to beat."""
-
-    def __init__(self, feature: Feature, options: RowOptions, totals: Totals) -> None:
-        self._feature, self._totals = feature, totals
-        self.scorer = Scorer(totals, options)
-        self._best_scores = np.zeros(0)
-
-    def shortlist(self, counts: Counts) -> pa.Table:
-        """Takes counts that are complete for each of their n-grams, and that it has not had before."""
-        feature, options = self._feature, self._feature.options
-        scores = self.scorer.score(feature.score, counts)
-        eligible = (counts.rows >= options.min_rows) & (counts.rows / self._totals.rows <= options.max_share)
-        if options.min_score is not None and feature.score != "conditional-gain":
-            eligible &= scores >= options.min_score
-        if feature.counted_lengths.start < options.ngrams[0]:
-            eligible &= ragged.to_numpy(pc.count_substring(counts.ngrams, " ")) + 1 >= options.ngrams[0]
-
-        shortlists = []
-        if options.reserved:
-            reserved = ragged.to_numpy(pc.is_in(counts.ngrams, pa.array(options.reserved, pa.large_binary())))
-            eligible &= ~reserved
-            shortlists.append(self._entries(counts, scores, np.flatnonzero(reserved), RESERVED, 0.0))
-        if options.per_label:
-            merits, ngram_of_pair = rounded(self.scorer.mi_terms(counts)), ragged.owners(counts.pair_offsets)
-            pairs = np.flatnonzero((merits > 0) & eligible[ngram_of_pair])
-            pairs = pairs[_near_top_of_label(counts.pair_labels[pairs], merits[pairs], options.per_label)]
-            places = counts.pair_labels[pairs]
-            shortlists.append(self._entries(counts, scores, ngram_of_pair[pairs], places, merits[pairs]))
-        eligible &= scores >= self._floor_with(scores[eligible])
-        chosen = best_indices(np.where(eligible, scores, -np.inf), counts.ngrams, open_places(feature))
-        chosen = np.sort(chosen[eligible[chosen]])
-        return trim([*shortlists, self._entries(counts, scores, chosen, OPEN, 0.0)], feature)
-
-    def _floor_with(self, scores: np.ndarray) -> float:
-        """The least score that still has an open place, of these and all before."""
-        places, scores = open_places(self._feature), np.append(self._best_scores, scores)
-        self._best_scores = scores if len(scores) < places else np.partition(scores, -places)[-places:]
-        return -np.inf if len(scores) < places else self._best_scores[0]
-
-    def _entries(
-        self,
-        counts: Counts,
-        scores: np.ndarray,
-        chosen: np.ndarray,
-        place: np.ndarray | int,
-        merit: np.ndarray | float,
-    ) -> pa.Table:
-        counts = counts.take(chosen)
-        label, precision, recall = np.full(len(counts), -1), np.zeros(len(counts)), np.zeros(len(counts))
-        terms = self.scorer.mi_terms(counts).astype(np.float32)  # coarse, so that the last bit picks no label
-        tops = np.empty(len(counts), np.int64)
-        _find_highest(terms, counts.pair_offsets, tops)
-        pointing = np.flatnonzero(tops >= 0)
-        label[pointing], both = counts.pair_labels[tops[pointing]], counts.pair_weights[tops[pointing]]
-        precision[pointing] = both / counts.labeled_weight[pointing]
-        recall[pointing] = both / self._totals.label_weights[label[pointing]]
-        columns = [scores[chosen], counts.rows, label, precision, recall]
-        columns += [np.full(len(counts), value) for value in (place, merit)]
-        return pa.table([counts.ngrams, *columns], names=SHORTLIST.names).cast(SHORTLIST)
-
-
-def least_cell_to_count(shortlist: pa.Table, feature: Feature, totals: Totals, bound: Bound) -> int:
-    """The least value of a sketch's cell whose n-grams could still take a place from those on the shortlist."""
-    options, places = feature.options, ragged.to_numpy(shortlist["place"])
-    scores = ragged.to_numpy(shortlist["score"])[places == OPEN]
-    # A candidate of the first stage needs no minimum score.
-    min_score = 0.0 if feature.score == "conditional-gain" else options.min_score or 0.0
-    floor = scores.min() if len(scores) == open_places(feature) else min_score
-    if options.per_label:
-        labels, merits = places[places >= 0], ragged.to_numpy(shortlist["merit"])[places >= 0]
-        least_merit = np.full(len(totals.labels), np.inf)
-        np.minimum.at(least_merit, labels, merits)
-        least_merit[np.bincount(labels, minlength=len(least_merit)) < options.per_label] = 0
-        # A merit is at most n(g,y)·log2(N / n(y)), which says how much of the label a rival must have.
-        surprise = np.log2(max(totals.labeled_weight, 1) / np.maximum(totals.label_weights, 1))
-        possible = (surprise > 0) & (totals.label_weights > 0)
-        least_weight = np.maximum(least_merit[possible] - 1e-9, 0) / surprise[possible]
-        floor = min(floor, (least_weight * (bound.per_label[possible] + bound.per_row)).min(initial=np.inf))
-    return bound.least_cell(floor)
 
 
 def entries(shortlist: pa.Table, feature: Feature) -> pa.Table:

@@ -5,23 +5,18 @@ a cell is at least the score of any n-gram in it. The n-grams of the highest cel
 them is a floor that the final k-th best cannot fall below, and a second round counts the other cells that reach it.
 """
 
-import dataclasses
-import math
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 
 from gramsift.transforms.core import ragged
-from gramsift.transforms.core.batches import TokenBatch
 from gramsift.transforms.core.jit import kernel, prefetch, u64
-from gramsift.transforms.core.options import Feature, RowOptions
+from gramsift.transforms.core.options import Feature
 from gramsift.transforms.core.tokenizer import Tokens
-from gramsift.transforms.core.totals import Totals, weight_unit
 from gramsift.transforms.core.words import hash_strings
 
 FULL = 2**16 - 1  # a cell stops here, and then counts as reaching any floor
-_STEPS_PER_ROW = 8  # rounding each row's bound up to a step loosens the bound by about a sixteenth
 _STRETCH = 1 << 16  # tokens whose cells are worked out at a time; they stay in the cache
 _ODD = np.uint32(0x9E3779B1)
 _AHEAD = 24  # cells are prefetched this many n-grams before they are touched
@@ -134,48 +129,6 @@ def cells_of_entries(entries: tuple[str, ...], feature: Feature, cell_count: int
         words = entry.split(" ") if feature.options.ngrams[1] > 1 else [entry]
         cells[index] = _cells(_word_hashes(pa.array(words)), len(words), cell_count)[0]
     return cells
-
-
-def has_bound(feature: Feature, options: RowOptions) -> bool:
-    return not options.several_labels or feature.score in ("frequency", "rows", "mi")
-
-
-@dataclasses.dataclass(frozen=True)
-class Bound:
-    """What a row can add at most to the score of an n-gram in it, for each unit of its weight.
-
-    With p the share of the row's label:
-      mi, ami    log2(1/p), since n(g, y) <= n(g), and the expectation that ami takes off is not negative
-      info-gain  log2(1/p) + log2(e), since the rows without g add at most (N - n) log2(N / (N - n))
-      chi2       1/p
-    """
-
-    per_label: np.ndarray
-    per_row: float
-    step: float  # of the score, for each unit in a cell
-    weight_unit: int
-
-    @classmethod
-    def of(cls, feature: Feature, options: RowOptions, totals: Totals) -> "Bound":
-        unit = weight_unit(options)
-        if feature.score in ("frequency", "rows"):
-            step = totals.weight / totals.rows / unit / _STEPS_PER_ROW if options.weight else 1.0
-            return cls(np.zeros(len(totals.labels)), 1.0, step or 1.0, unit)
-        per_label = totals.labeled_weight / np.maximum(totals.label_weights, 1)
-        if feature.score != "chi2":
-            per_label = np.log2(per_label) + (math.log2(math.e) if feature.score.endswith("gain") else 0)
-        mean = float((per_label * totals.label_weights).sum()) / unit / totals.labeled_rows
-        return cls(per_label, 0.0, mean / _STEPS_PER_ROW or 1.0, unit)
-
-    def steps(self, batch: TokenBatch, totals: Totals) -> np.ndarray:
-        """Each row's bound in steps, rounded up."""
-        bounds = ragged.sum_lists(self.per_label[batch.labels.ids_among(totals.labels)], batch.labels.offsets)
-        steps = (bounds + self.per_row) * batch.weights / (self.weight_unit * self.step)
-        return np.minimum(np.ceil(steps), FULL).astype(np.int64)
-
-    def least_cell(self, score: float) -> int:
-        """The least value of a cell that holds an n-gram of this score, with a margin for rounding."""
-        return math.ceil(np.clip((score * (1 - 1e-7) - 1e-7) / self.step, 0, FULL))
 
 
 def add_sketches(first: np.ndarray, second: np.ndarray) -> np.ndarray:

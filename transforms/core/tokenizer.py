@@ -23,7 +23,7 @@ TOKENIZER_VERSION = 1
 _SCAN_BYTES = 1 << 18  # a stretch of text and its spans stay in the cache between the two kernels
 _REFINE_BYTES = 1 << 20  # splitting needs some 40 bytes of scratch for each byte
 _IN_CHUNK = 256
-_MARK = 0xFF  # never part of UTF-8, so it can stand for a match of the pattern
+MATCH_MARK = 0xFF  # never part of UTF-8, so it can stand for a match of the pattern
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,7 +71,7 @@ def _byte_tables(pattern: str, keep_case: bool) -> tuple[np.ndarray, np.ndarray]
     """The kernel's table of [in a chunk: 1 bit | mapped byte], and which bytes make a chunk need splitting again."""
     mapped = np.arange(256, dtype=np.uint16)
     if not splitting.is_character_class(pattern):
-        return mapped | np.where(mapped == _MARK, 0, _IN_CHUNK).astype(np.uint16), np.zeros(256, bool)
+        return mapped | np.where(mapped == MATCH_MARK, 0, _IN_CHUNK).astype(np.uint16), np.zeros(256, bool)
     if not keep_case:
         mapped[ord("A") : ord("Z") + 1] += ord("a") - ord("A")
     plain = np.append(~splitting.matching(mapped[:128], pattern), np.zeros(128, bool))
@@ -113,7 +113,7 @@ class Tokenizer:
         self._row_lengths.append(np.diff(offsets))
         if not splitting.is_character_class(self._options.split_on):
             text = splitting.normalized(strings, self._options.keep_case)
-            strings = pc.replace_substring_regex(text, self._options.split_on, bytes([_MARK]))
+            strings = pc.replace_substring_regex(text, self._options.split_on, bytes([MATCH_MARK]))
         data, offsets = ragged.bytes_of(strings)
         for first, last in ragged.cut_points(offsets, _SCAN_BYTES):
             self._scan(data[offsets[first] : offsets[last]], offsets[first : last + 1] - offsets[first])

@@ -26,6 +26,7 @@ from gramsift.transforms.beam.store import Parcel, Spilled, Store, load, load_ta
 from gramsift.transforms.beam.tokenizing import BATCH, TOTALS, Tokenize, batches_and_totals
 from gramsift.transforms.core import files
 from gramsift.transforms.core.errors import InputError
+from gramsift.transforms.core.options import TOKEN_SETTINGS
 from gramsift.transforms.core.tokenizer import TOKENIZER_VERSION
 from gramsift.transforms.core.totals import Totals
 from gramsift.transforms.tft import columns
@@ -126,9 +127,9 @@ class _TokenizeSpan(beam.PTransform):
 
     def __repr__(self) -> str:
         """TFT's cache key. It leaves out the settings of ranking, which may change and still find the cache."""
-        job, settings = self._job, ("split_on", "pretokenized", "keep_case", "stop_words", "char_ngrams")
+        job = self._job
         features = [
-            (each.name, each.counted_lengths, [getattr(each.options, name) for name in settings])
+            (each.name, each.counted_lengths, [getattr(each.options, name) for name in TOKEN_SETTINGS])
             for each in job.features
         ]
         return repr((_CACHE_FORMAT, TOKENIZER_VERSION, self._cache_key, features, job.rows, job.keep_every_token))

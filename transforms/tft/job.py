@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from gramsift.transforms.beam.job import CountingJob
-from gramsift.transforms.core import ragged, selection, sketch
+from gramsift.transforms.core import ragged, selection
+from gramsift.transforms.core.bounds import Bound
 from gramsift.transforms.core.counts import Counts
 from gramsift.transforms.core.rows import RowCheck
 from gramsift.transforms.core.scores import Scorer
@@ -75,7 +76,7 @@ class TftJob(CountingJob):
         # A key's best token may have any score, so coverage leaves no floor to prune by.
         return self.prune and self.quota.top_k is not None and self.coverage is None
 
-    def bound(self, feature: int, totals: Totals) -> sketch.Bound:
+    def bound(self, feature: int, totals: Totals) -> Bound:
         # It holds with `min_diff_from_avg` too: it bounds each label's term, and is never negative.
         return super().bound(feature, over_all_rows(dataclasses.replace(totals, weight=totals.weight or 1)))
 

@@ -10,7 +10,7 @@ from tensorflow_transform import analyzers
 
 from gramsift.transforms.beam.job import CountingJob
 from gramsift.transforms.core import files, selection, splitting
-from gramsift.transforms.core.errors import InputError, unknown_name
+from gramsift.transforms.core.errors import InputError, refuse_unknown_settings
 from gramsift.transforms.core.options import Feature, RowOptions, TextOptions, features_of
 from gramsift.transforms.core.totals import Totals
 from gramsift.transforms.core.vocabulary import Vocabulary
@@ -43,8 +43,7 @@ def text_features(
         `{name: feature}`, and `name + "_chars"` too with `char_ngrams`. A feature is a float32 `SparseTensor` of shape
         [rows, width], or a `RaggedTensor` of ids for `values="sequence"`.
     """
-    for setting in settings.keys() - _SETTINGS:
-        raise InputError(f"text_features has {unknown_name('setting', setting, _SETTINGS)}")
+    refuse_unknown_settings("text_features", settings, _SETTINGS)
     if name in ("labels", "weights"):
         raise InputError(f"`name` cannot be {name!r}, which stands for the argument of that name.")
     given = {"label": None if labels is None else "labels", "weight": None if weights is None else "weights"}

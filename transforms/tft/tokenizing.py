@@ -10,10 +10,10 @@ import tensorflow_text
 
 from gramsift.transforms.core import splitting
 from gramsift.transforms.core.options import DEFAULT_SPLIT, TextOptions
-from gramsift.transforms.core.tokenizer import stop_tokens
+from gramsift.transforms.core.tokenizer import MATCH_MARK, stop_tokens
 from gramsift.transforms.tft.tensors import as_strings, keep_where, with_splits
 
-_MARK = b"\xff"  # never part of UTF-8, so it can stand for a match of the pattern
+_MARK = bytes([MATCH_MARK])
 _CASED = 0x20000  # no later character has a case
 _SURROGATES = slice(0xD800, 0xE000)
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from gramsift.pipeline.io import streams
 from gramsift.pipeline.io.source import BATCH_BYTES, Rejected, Rows, Source
 from gramsift.transforms.core import ragged
-from gramsift.transforms.core.errors import InputError
+from gramsift.transforms.core.errors import InputError, printable
 
 HEAD_BYTES = 2**16  # the sample that tells how a file is laid out
 _GLANCE_BYTES = 2**9
@@ -50,7 +50,7 @@ class Block:
         """`columns` holds the rows numbered in `kept`, and `faults` says what is wrong with others."""
         rejected = []
         for row, reason in sorted(faults.items()):
-            shown = streams.printable(self.raw[row].as_py().rstrip(b"\r\n"))
+            shown = printable(self.raw[row].as_py().rstrip(b"\r\n"))
             rejected.append((int(np.searchsorted(kept, row)), Rejected(self.path, self.place(row), reason, shown)))
         return Rows(len(kept), columns, lambda row: self.place(kept[row]), rejected)
 

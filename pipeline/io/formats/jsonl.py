@@ -12,7 +12,7 @@ import pyarrow.json
 from gramsift.pipeline.io import columns, streams
 from gramsift.pipeline.io.formats.blocks import LATE_FIELD, Block, BlockSource, joined
 from gramsift.pipeline.io.source import Rows, Wanted
-from gramsift.transforms.core.errors import InputError
+from gramsift.transforms.core.errors import InputError, printable
 
 _SCALARS = {str: columns.STRING, int: pa.int64(), float: pa.float64(), bool: pa.bool_(), type(None): pa.null()}
 
@@ -170,7 +170,7 @@ class JsonSource(BlockSource):
                     raise ValueError
                 return _fitted(fields.get(name), types[name])
             except ValueError:
-                shown = streams.printable(repr(fields.get(name, "an object")), 100)
+                shown = printable(repr(fields.get(name, "an object")), 100)
                 raise ValueError(columns.misfit(name, shown, types[name])) from None
 
         good = []
