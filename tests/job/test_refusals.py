@@ -81,7 +81,7 @@ def test_before_any_worker_starts(folder, change, cause):
     ("content", "cause"),
     [
         ("top_kk: 3", "no setting 'top_kk'. Did you mean 'top_k'?"),
-        ("text: {text: {topk: 3}}", "Column 'text': no setting 'topk'"),
+        ("text: {text: {topk: 3}}", "Column 'text' has no setting 'topk'"),
         ("text: {text: 3}", "a mapping of settings"),
         ("keep-case: maybe", "true or false"),
         ("columns: {a: b}", "--columns"),

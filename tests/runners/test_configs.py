@@ -18,7 +18,7 @@ def own_config(tmp_path, text):
 
 
 def test_a_plain_direct_job_is_checked_without_importing_beam():
-    code = "import sys, gramsift.runners as r; r.load_runner('direct').check(['a'], []); print(*sys.modules)"
+    code = "import sys, gramsift.runners.config as r; r.load_runner('direct').check(['a'], []); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "gramsift.runners.config" in modules and "apache_beam" not in modules
 
