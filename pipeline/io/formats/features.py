@@ -2,7 +2,7 @@
 
 tfx-bsl's decoder wants a Python object for each row and builds a message for each, which took a third of a job's time.
 Protobuf's rules hold here: unknown fields are stepped over, numbers may be packed or not, repeated messages merge, and
-the last entry of a name counts.
+the last entry of a name counts. A group, which TensorFlow never writes, is taken for damage.
 """
 
 import numpy as np
