@@ -78,7 +78,7 @@ def test_parts_are_written_and_read_back(put):
     for format in ("parquet", "tfrecord"):
         write_part(f"{ROOT}/out/a.{format}", format, [batch], batch.schema)
     assert read(f"{ROOT}/out/*.parquet") == [("a", 1), ("b", 2)]
-    (back,) = read_tfrecord_batches(f"{ROOT}/out/a.tfrecord", batch.schema, 1, 2)
+    (back,) = read_tfrecord_batches(f"{ROOT}/out/a.tfrecord", batch.select(["label"]).schema, 1, 2)
     assert back.to_pydict() == {"label": [[2]]}
 
 
