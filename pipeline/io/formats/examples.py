@@ -8,69 +8,120 @@ features in an order that changes from run to run. On the wire, every field here
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gramsift.transforms.core import ragged
-from gramsift.transforms.core.jit import kernel, u64
+from gramsift.transforms.core.jit import kernel, leading_zeros, u64
 
 FIRST_FIELD, SECOND_FIELD = 0x0A, 0x12
 KIND_TAGS = {pa.large_binary(): 0x0A, pa.float32(): 0x12, pa.int64(): 0x1A}
-_NOTHING = pa.scalar(b"", pa.large_binary())
+_LONGEST_VARINT = 10
 
 
 @kernel
-def _write_varints(numbers: np.ndarray, offsets: np.ndarray, data: np.ndarray, ends: np.ndarray) -> None:
-    at = u64(0)
-    for row in range(len(ends)):
+def _put_varint(data: np.ndarray, at: int, value: int) -> int:
+    number = u64(value)
+    while number >= u64(128):
+        data[u64(at)] = number | u64(128)
+        number, at = number >> u64(7), at + 1
+    data[u64(at)] = number
+    return at + 1
+
+
+@kernel
+def _open_field(data: np.ndarray, at: int, tag: int, length: int) -> int:
+    data[u64(at)] = tag
+    return _put_varint(data, at + 1, length)
+
+
+@kernel
+def _put_bytes(data: np.ndarray, at: int, source: np.ndarray, start: int, stop: int) -> int:
+    for step in range(stop - start):
+        data[u64(at + step)] = source[u64(start + step)]
+    return at + stop - start
+
+
+@kernel
+def _field_size(length: int) -> int:
+    """With its tag, and its length at seven bits a byte."""
+    return 1 + (70 - np.int64(leading_zeros(u64(length | 1)))) // 7 + length  # type: ignore[return-value]
+
+
+@kernel
+def _pack_integers(numbers: np.ndarray, offsets: np.ndarray, data: np.ndarray, ends: np.ndarray) -> None:
+    at = 0
+    for row in range(len(offsets) - 1):
         for index in range(offsets[row], offsets[row + 1]):
-            number = u64(numbers[u64(index)])
-            while number >= u64(128):
-                data[at] = number | u64(128)
-                number >>= u64(7)
-                at += u64(1)
-            data[at] = number
-            at += u64(1)
-        ends[row] = at
+            at = _put_varint(data, at, numbers[u64(index)])
+        ends[row + 1] = at
 
 
-def _varints(numbers: np.ndarray, offsets: np.ndarray) -> pa.LargeBinaryArray:
-    """One string for each list of numbers."""
-    data, ends = np.empty(10 * len(numbers), np.uint8), np.zeros(len(offsets), np.int64)
-    _write_varints(np.require(numbers, np.int64, "W"), offsets, data, ends[1:])
-    return ragged.strings_from(data[: ends[-1]], ends)
+@kernel
+def _put_strings(text: np.ndarray, offsets: np.ndarray, data: np.ndarray, ends: np.ndarray) -> None:
+    """Each as a first field. Without `text`, only the room for it is left."""
+    for index in range(len(offsets) - 1):
+        start, stop = offsets[index], offsets[index + 1]
+        at = _open_field(data, ends[index], FIRST_FIELD, stop - start)
+        ends[index + 1] = _put_bytes(data, at, text, start, stop) if len(text) else at + stop - start
 
 
-def _lengths(strings: pa.Array) -> np.ndarray:
-    return ragged.to_numpy(pc.binary_length(strings))
+@kernel
+def _put_entries(
+    name: np.ndarray,
+    kind: int,
+    present: np.ndarray,
+    content: np.ndarray,
+    offsets: np.ndarray,
+    data: np.ndarray,
+    places: np.ndarray,
+) -> None:
+    """Writes each row's entry at its place in `data`, and moves that on. Without `data`, it only moves the places."""
+    for row in range(len(places)):
+        at, size = places[row], offsets[row + 1] - offsets[row]
+        packed = kind != FIRST_FIELD and size > 0  # numbers share one field; strings come with their own
+        list_size = _field_size(size) if packed else size
+        feature_size = _field_size(list_size) if present[row] else 0
+        entry_size = _field_size(len(name)) + _field_size(feature_size)
+        places[row] += _field_size(entry_size)
+        if len(data):
+            at = _open_field(data, _open_field(data, at, FIRST_FIELD, entry_size), FIRST_FIELD, len(name))
+            at = _open_field(data, _put_bytes(data, at, name, 0, len(name)), SECOND_FIELD, feature_size)
+            if present[row]:
+                at = _open_field(data, at, kind, list_size)
+                at = _open_field(data, at, FIRST_FIELD, size) if packed else at
+                _put_bytes(data, at, content, offsets[row], offsets[row + 1])
 
 
-def _in_field(tag: int, parts: list, present: np.ndarray | None = None) -> list:
-    """Puts the field's tag and length before its parts, which are strings for each row. Rows not `present` get none."""
-    length = sum(len(part.as_py()) if isinstance(part, pa.Scalar) else _lengths(part) for part in parts)
-    numbers = np.column_stack([np.full_like(length, tag), length])
-    if present is None or present.all():
-        return [_varints(numbers.ravel(), np.arange(0, numbers.size + 1, 2)), *parts]
-    return [_varints(numbers[present].ravel(), 2 * ragged.offsets_of(present)), *parts]
+def _as_fields(text: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    data, ends = np.empty(offsets[-1] + _LONGEST_VARINT * len(offsets), np.uint8), np.zeros_like(offsets)
+    _put_strings(text, offsets, data, ends)
+    return data, ends
 
 
-def _list_message(lists: pa.LargeListArray) -> list:
+def _content(lists: pa.LargeListArray) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes of all values, and each row's offsets into them."""
     values, offsets = ragged.cells_of(lists)
-    if values.type == pa.large_binary():  # each value is a field of its own; numbers are packed into one
-        data, ends = ragged.bytes_of(pc.binary_join_element_wise(*_in_field(FIRST_FIELD, [values]), _NOTHING))
-        return [ragged.strings_from(data, ends[offsets])]
-    numbers = ragged.to_numpy(values)
-    if values.type == pa.int64():
-        packed = _varints(numbers, offsets)
-    else:
-        packed = ragged.strings_from(numbers.view(np.uint8), offsets * numbers.itemsize)
-    return _in_field(FIRST_FIELD, [packed], np.diff(offsets) > 0)
+    if values.type == pa.large_binary():
+        data, ends = _as_fields(*ragged.bytes_of(values))
+        return data, ends[offsets]
+    numbers = np.require(ragged.to_numpy(values), requirements="W")  # a read-only array would compile a kernel again
+    if values.type == pa.float32():
+        return numbers.view(np.uint8), offsets * numbers.itemsize
+    data, ends = np.empty(_LONGEST_VARINT * len(numbers), np.uint8), np.zeros_like(offsets)
+    _pack_integers(numbers, offsets, data, ends)
+    return data, ends
 
 
 def serialize(features: dict[str, pa.LargeListArray]) -> pa.LargeBinaryArray:
     """Takes lists of int64, float32 or large_binary. A null list becomes a feature with no kind."""
     entries = []
     for name, lists in features.items():
-        kind = _in_field(KIND_TAGS[lists.type.value_type], _list_message(lists), ragged.to_numpy(lists.is_valid()))
-        key = _in_field(FIRST_FIELD, [pa.array([name], pa.large_binary())])
-        entries += _in_field(FIRST_FIELD, [*(part[0] for part in key), *_in_field(SECOND_FIELD, kind)])
-    return pc.binary_join_element_wise(*_in_field(FIRST_FIELD, entries), _NOTHING)
+        kind, present = KIND_TAGS[lists.type.value_type], ragged.to_numpy(lists.is_valid())
+        entries.append((np.frombuffer(name.encode(), np.uint8), kind, present, *_content(lists)))
+    nothing, sizes = np.zeros(0, np.uint8), np.zeros(len(next(iter(features.values()))), np.int64)
+    for entry in entries:
+        _put_entries(*entry, nothing, sizes)
+    data, ends = _as_fields(nothing, ragged.offsets_of(sizes))
+    places = ends[1:] - sizes
+    for entry in entries:
+        _put_entries(*entry, data, places)
+    return ragged.strings_from(data[: ends[-1]], ends)

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from gramsift.transforms.core import ragged
 from gramsift.transforms.core.jit import kernel, load_u64, u64
 
 HEADER, FOOTER = 12, 4
@@ -77,11 +77,14 @@ def _sole_cover(data: np.ndarray, position: int, longest: int) -> int:
 
 
 @kernel
-def _seal(data: np.ndarray, lengths: np.ndarray) -> None:
+def _seal(payloads: np.ndarray, offsets: np.ndarray, data: np.ndarray) -> None:
     start = 0
-    for length in lengths:
+    for row in range(len(offsets) - 1):
+        first, length = offsets[row], offsets[row + 1] - offsets[row]
         for byte in range(8):
             data[start + byte] = (length >> 8 * byte) & 255
+        for byte in range(length):
+            data[u64(start + HEADER + byte)] = payloads[u64(first + byte)]
         for stop in (start + 8, start + HEADER + length):
             crc = _checksum(data, start, stop)
             for byte in range(4):
@@ -112,9 +115,7 @@ def end_of_record_at(data: bytes, position: int, longest: int) -> int | None:
 
 def frame(payloads: pa.Array) -> np.ndarray:
     """The bytes of a file with one record for each of `payloads`, a large_binary array."""
-    header, footer, nothing = (pa.scalar(bytes(size), pa.large_binary()) for size in (HEADER, FOOTER, 0))
-    lengths = pc.binary_length(payloads).to_numpy()
-    spaced = pc.binary_join_element_wise(header, payloads, footer, nothing).buffers()[2]
-    data = np.frombuffer(spaced, np.uint8, lengths.sum() + OVERHEAD * len(lengths)).copy()
-    _seal(data, lengths)
+    content, offsets = ragged.bytes_of(payloads)
+    data = np.empty(len(content) + OVERHEAD * len(payloads), np.uint8)
+    _seal(content, offsets, data)
     return data
