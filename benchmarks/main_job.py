@@ -130,10 +130,15 @@ def settings(bench: Bench) -> None:
     bench.other_job("Default Unicode tokenizer", bench.corpus())
     bench.same_job("`run`, records included", bench.corpus(), command="run")
     bench.same_job("`--memory 1GiB`", bench.corpus(), "--memory", "1GiB")
-    bench.same_job("One core", bench.corpus(), pinned=True)
     bench.other_job("5,000 labels", bench.corpus(labels=5000), *LETTERS)
     for score in ("frequency", "rows", "ami", "info-gain", "chi2", "conditional-gain"):
         bench.other_job(f"`--score {score}`", bench.corpus(), *LETTERS, "--score", score)
+
+
+def cores(bench: Bench) -> None:
+    """Five times, since this ratio's noise is a good part of what a second core can give."""
+    for _ in range(5):
+        bench.same_job("One core", bench.corpus(), pinned=True)
 
 
 def formats(bench: Bench) -> None:
@@ -204,7 +209,8 @@ def full(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (main, floor, settings, formats, resume, update, shapes, scale, full)}
+    every = (main, floor, cores, settings, formats, resume, update, shapes, scale, full)
+    tables = {table.__name__: table for table in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"any of {', '.join(tables)} (default: main)")
     parser.add_argument("--data", type=Path, default=Path("build/benchmarks"), help="where the corpora are kept")
