@@ -36,6 +36,8 @@ def _run_job(command: str, arguments: dict[str, Any], beam_args: list[str], own_
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     startup.share_one_heap()
+    if own_process:
+        startup.end_quickly()
     if own_process and resolved.stays_local and not beam_args:
         startup.hide_optional_packages()
     with startup.importing():

@@ -1,5 +1,6 @@
-"""Sets up a job's process: its memory allocator, and a quick import of Beam."""
+"""Sets up a job's process: its memory allocator, a quick import of Beam, and a quick exit."""
 
+import atexit
 import contextlib
 import ctypes
 import gc
@@ -10,8 +11,9 @@ from collections.abc import Iterator
 
 _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
 _MOST_IDLE_BYTES = 1 << 30
-# Beam and Arrow import each of these if it is installed, which doubles their time. The base install has none.
-_OPTIONAL = ("apitools.", "azure.", "boto3.", "google.auth.", "google.cloud.", "pandas.")
+# Beam, Arrow and Numba import each of these if they can, which doubles their time. A local job uses none.
+_CLOUDS = ("apache_beam.io.gcp.", "apitools.", "azure.", "boto3.", "google.auth.", "google.cloud.")
+_OPTIONAL = (*_CLOUDS, "bson.", "cffi.", "pandas.", "pymongo.")
 
 
 def share_one_heap() -> None:
@@ -31,6 +33,11 @@ class _Hider:
 def hide_optional_packages() -> None:
     """Only for a process that will run one local job and end: it can no longer reach a cloud."""
     sys.meta_path.insert(0, _Hider())
+
+
+def end_quickly() -> None:
+    """Spares the process a search for garbage as it exits."""
+    atexit.register(gc.freeze)
 
 
 @contextlib.contextmanager
