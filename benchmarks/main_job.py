@@ -201,7 +201,7 @@ def floor(bench: Bench) -> None:
 
 
 def full(bench: Bench) -> None:
-    """The job that the project began with. It needs some 60 GB of disk."""
+    """The job that the project began with. It needs 55 GB of disk."""
     source = bench.corpus(22, format="tfrecord")
     name = f"`run` on {22 * bench.rows:,} rows, {size_of(source) / 1e9:.1f} GB of TFRecord"
     bench.other_job(name, source, *LETTERS, "--no-quiet", command="run", timeout=4 * 3600)
