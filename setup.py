@@ -17,7 +17,7 @@ setup(
     # Users' own projects have folders named `pipeline` and `transforms`, so ours never go in bare.
     package_dir={f"gramsift.{folder}": folder for folder in FOLDERS},
     packages=[f"gramsift.{name}" for name in (*FOLDERS, *SUBPACKAGES)],
-    package_data={"": ["py.typed", "*.yaml", "*.jinja", "*.css", "*.js"]},
+    package_data={"": ["py.typed", "*.yaml", "*.jinja", "*.css", "*.js", "*.java"]},
     install_requires=[
         "apache-beam>=2.78,<3",
         "filelock>=3.12",
@@ -37,6 +37,9 @@ setup(
             "tensorflow-transform>=1.21,<1.22",
             "tfx-bsl>=1.21,<1.22",
         ],
+        # These two use Beam's internals, so they take only the Beam that they are tested with.
+        "spark": ["apache-beam<2.79", "pyspark[sql]>=3.5,<5"],
+        "flink": ["apache-beam<2.79", "apache-flink-libraries>=1.20,<3"],
         "s3": ["apache-beam[aws]"],
         "torch": ["torch>=2.6"],
         "test": [
@@ -46,6 +49,7 @@ setup(
             "playwright",
             "polars",
             "psutil",
+            "pyhamcrest",
             "pytest",
             "pytest-xdist",
             "ruff",

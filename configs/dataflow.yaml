@@ -1,4 +1,4 @@
-# Google Cloud Dataflow. Needs apache-beam[gcp], and input and output on gs://. Untried.
+# Google Cloud Dataflow. Needs apache-beam[gcp], and input and output on gs://.
 runner: DataflowRunner
 remote: true
 required:

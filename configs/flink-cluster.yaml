@@ -1,15 +1,7 @@
-# A running Flink cluster. Set --workers to the slots to use. Untried.
-# Beside each TaskManager, install gramsift and run: python -m gramsift.runners.worker_pool
-runner: FlinkRunner
+# A running Flink cluster. Every TaskManager needs this machine's versions of Python, Beam and gramsift.
+runner: gramsift.runners.flink.PipedFlinkRunner
+job_server: beam-flink-cluster
 remote: true
 shared_folders: []  # local folders that every machine mounts under the same path
 required:
   flink_master: the JobManager's REST address, as HOST:PORT
-options:
-  flink_version: "1.20"  # must be the cluster's
-  parallelism: $workers
-  execution_mode_for_batch: BATCH_FORCED
-  environment_type: EXTERNAL
-  environment_config: localhost:50000
-  sdk_worker_parallelism: 0  # Beam chooses from each machine's cores
-  environment_cache_millis: 60000

@@ -1,5 +1,4 @@
-# Prism, Beam's own portable runner, on this machine. It holds the shuffle in memory, so it suits
-# a rehearsal on a sample of the path that Flink and Spark take, not a large job.
+# Prism, Beam's own portable runner, on this machine. It rehearses the path of Beam's job servers on a sample.
 runner: PrismRunner
 required:
   prism_location: the path of a prism binary

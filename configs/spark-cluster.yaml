@@ -1,16 +1,7 @@
-# A running standalone Spark 3.5 cluster (Scala 2.12). Set --workers to the cores to use. Untried.
-# Beside each Spark worker, install gramsift and run: python -m gramsift.runners.worker_pool
-runner: SparkRunner
+# A running Spark cluster, or Spark Connect. Every worker needs this machine's versions of Python, Beam and gramsift.
+runner: gramsift.runners.spark.PySparkRunner
+job_server: beam-spark-cluster
 remote: true
 shared_folders: []  # local folders that every machine mounts under the same path
 required:
-  spark_master_url: the master's address, as spark://HOST:PORT
-options:
-  environment_type: EXTERNAL
-  environment_config: localhost:50000
-  sdk_worker_parallelism: 0  # Beam chooses from each machine's cores
-  environment_cache_millis: 60000
-  job_server_jvm_properties:
-    - -Dspark.cores.max=$workers
-    - -Dspark.default.parallelism=$tasks  # a task's whole output is queued in the heap, so tasks are small
-    - -Dspark.executor.memory=4g
+  spark_master_url: the master's address, such as spark://HOST:PORT, yarn or sc://HOST:PORT

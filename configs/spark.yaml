@@ -1,13 +1,5 @@
-# Spark inside Beam's job server on this machine, with Python worker processes. Needs Java. Untried.
-runner: SparkRunner
-options:
-  spark_master_url: local[$workers]
-  environment_type: LOOPBACK
-  sdk_worker_parallelism: $workers
-  environment_cache_millis: 60000  # keeps workers between stages
-  job_server_jvm_properties:
-    - -Xmx${half_memory_mb}m
-    - -Dspark.default.parallelism=$tasks  # a task's whole output is queued in the heap, so tasks are small
-    - -Dspark.driver.bindAddress=127.0.0.1
-    - -Dspark.driver.host=127.0.0.1
-    - -Dspark.ui.enabled=false
+# Spark on this machine, or the Spark that spark-submit or the program's SparkSession has. Needs Java and the spark extra.
+runner: gramsift.runners.spark.PySparkRunner
+job_server: beam-spark
+spark_conf:
+  spark.driver.memory: ${half_memory_mb}m

@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 import traceback
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -33,6 +34,7 @@ def _run_job(command: str, arguments: dict[str, Any], beam_args: list[str], own_
         logging.basicConfig(level=logging.INFO)
     else:
         logging.getLogger().setLevel(logging.CRITICAL)
+        warnings.filterwarnings("ignore", module="pyspark")
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     startup.share_one_heap()

@@ -23,13 +23,13 @@ from gramsift.pipeline.resources import spill_warning
 from gramsift.pipeline.settings import Settings
 from gramsift.pipeline.workspace import Workspace, locked
 from gramsift.pipeline.writing import RecordWriter
-from gramsift.runners.config import load_runner
+from gramsift.runners.choice import check_runner, choose_runner
 from gramsift.runners.failures import explain_failure
 from gramsift.runners.launching import launch
 from gramsift.transforms.beam import BuildVocabulary, EncodeText
 from gramsift.transforms.beam.job import CountingJob
 from gramsift.transforms.beam.monitor import Monitor
-from gramsift.transforms.beam.store import Store
+from gramsift.transforms.beam.store import Store, needs_spill
 from gramsift.transforms.core import files, updating
 from gramsift.transforms.core.errors import JobError
 from gramsift.transforms.core.totals import Totals
@@ -56,15 +56,17 @@ def _save(vocabulary: Vocabulary, folder: str, monitor: Monitor) -> None:
 class Job:
     def __init__(self, settings: Settings, beam_args: list[str]) -> None:
         self._settings, self._beam_args = settings, beam_args
-        self._runner = load_runner(settings.running.runner)
+        self._runner = choose_runner(settings.running.runner, beam_args, say)
         counts = [settings.job.update] if settings.job.update else []
-        self._runner.check([*settings.input.input, settings.output, *counts], beam_args)
+        check_runner(self._runner, [*settings.input.input, settings.output, *counts], beam_args)
+        self._spills = not self._runner.remote and needs_spill(beam.runners.create_runner(self._runner.runner))
         if beam_args:  # they may say how to reach a file system
             beam.io.filesystems.FileSystems.set_options(self._runner.flags(beam_args).pipeline_options())
         stores.reach(settings.output, [])
         self._workspace = Workspace(settings.output, settings.running.spill_dir)
         folder = None if self._runner.remote else os.path.join(self._workspace.spill, "monitor")
-        self._monitor = Monitor(folder, stop_on_failure=self._runner.spills)
+        self._monitor = Monitor(folder, stop_on_failure=self._spills)
+        self._began = False  # whether the runner has started, and so may have finished some work
         self._tell: Callable[[str], None] = (lambda _: None) if settings.running.quiet else say
 
     def run(self) -> None:
@@ -90,7 +92,7 @@ class Job:
         """Of all that decides the result, or how the work is cut up."""
         versions = [importlib.metadata.version(name) for name in ("gramsift", "pyarrow")]
         settings = self._settings.stored() | {"max_rejected": None}  # raising it must not cost the finished work
-        job = [self._settings.command, settings, self._runner.spills, self._plans.identity(), versions]
+        job = [self._settings.command, settings, self._spills, self._plans.identity(), versions]
         return hashlib.sha256(json.dumps(job).encode()).hexdigest()[:16]
 
     @contextlib.contextmanager
@@ -98,6 +100,8 @@ class Job:
         try:
             yield
         except BaseException as error:
+            if not self._began:
+                raise
             error.add_note(
                 f"Finished work is kept, with its spill in {self._workspace.spill}. The same command picks it up, "
                 f"and `gramsift clean` with the output folder removes it."
@@ -107,8 +111,10 @@ class Job:
     def _work(self) -> None:
         settings, plans = self._settings, self._plans
         sample = in_background(functools.partial(result.prepare_report, plans.everything))
-        running = (plans.resources.workers, settings.running.memory, self._beam_args, self._tell)
+        workers = settings.running.workers if self._runner.remote else plans.resources.workers
+        running = (workers, settings.running.memory, self._beam_args, self._tell)
         with launch(self._runner, *running) as self._options:
+            self._began = True
             vocabularies, tallies, names = plans.vocabularies, dict[str, int](), list[str]()
             if settings.command != "encode":
                 vocabularies, tallies, names = self._count()
@@ -168,7 +174,7 @@ class Job:
     def _counting_pipeline(self) -> beam.Pipeline:
         settings, plans, workspace = self._settings, self._plans, self._workspace
         rejected = self._rejected_in_counting
-        if self._runner.spills:
+        if self._spills:
             os.makedirs(workspace.spill, exist_ok=True)
             if warning := spill_warning(settings, workspace.spill, plans.bytes_to_count):
                 say(warning)
@@ -176,7 +182,7 @@ class Job:
             settings.features,
             settings.rows,
             plans.resources.budget,
-            Store(workspace.spill if self._runner.spills else None),
+            Store(workspace.spill if self._spills else None),
             self._monitor,
             earlier=plans.earlier.counts if plans.earlier else None,
             keep_counts_in=workspace.staged(kept.FOLDER) if settings.job.keep_counts else None,

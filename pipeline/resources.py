@@ -6,7 +6,7 @@ import shutil
 
 from gramsift.pipeline.settings import Settings
 from gramsift.transforms.core import selection
-from gramsift.transforms.core.budget import LEAST_WORKER_MEMORY, MIB, Budget
+from gramsift.transforms.core.budget import LEAST_WORKER_MEMORY, MIB, Budget, usable_cores
 from gramsift.transforms.core.declare import size_text
 from gramsift.transforms.core.errors import InputError
 
@@ -22,8 +22,7 @@ class Resources:
 
     @classmethod
     def of(cls, settings: Settings, remote: bool) -> "Resources":
-        running = settings.running
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        running, cores = settings.running, usable_cores()
         if remote:
             return cls(running.workers or cores, Budget())
         shared = running.memory - _PROCESS_MEMORY

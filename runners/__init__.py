@@ -1,1 +1,5 @@
-"""A runner config becomes Beam options, and whatever must be started. Only the configs' format is public."""
+"""Where a pipeline runs. A runner config becomes Beam options, and whatever must be started.
+
+Public are the configs' format, `gramsift.runners.spark.PySparkRunner`, `gramsift.runners.flink.PipedFlinkRunner` and
+`python -m gramsift.runners.worker_pool`.
+"""

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import os
 import string
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,13 +10,12 @@ from typing import Any
 import yaml
 
 import gramsift.configs
-from gramsift.runners import prerequisites
-from gramsift.runners.flags import Flags
-from gramsift.transforms.core import files
+from gramsift.runners.flags import JAVA_ENGINES, Flags
 from gramsift.transforms.core.errors import InputError, unknown_name
 
 SHIPPED = Path(gramsift.configs.__file__).parent
-_KEYS = {"runner": str, "remote": bool, "shared_folders": list, "required": dict, "options": dict, "flink_conf": dict}
+_KEYS = {"runner": str, "job_server": str, "remote": bool, "shared_folders": list}
+_KEYS |= dict.fromkeys(("required", "options", "spark_conf", "flink_conf"), dict)
 _KINDS = {str: "a name", bool: "true or false", list: "a list", dict: "a mapping"}
 _MIN_JAVA_MB = 512
 _TASKS_PER_WORKER = 16
@@ -29,40 +27,23 @@ class RunnerConfig:
 
     name: str
     runner: str
+    job_server: str | None = None  # the config that stands in for one of our runners
     remote: bool = False
     shared_folders: list[str] = dataclasses.field(default_factory=list)
     required: dict[str, str] = dataclasses.field(default_factory=dict)
     options: dict[str, Any] = dataclasses.field(default_factory=dict)
+    spark_conf: dict[str, Any] = dataclasses.field(default_factory=dict)
     flink_conf: dict[str, Any] = dataclasses.field(default_factory=dict)
 
-    @property
-    def engine(self) -> str:
-        """The runner's short name, under any spelling that Beam takes: `flink` for FlinkRunner."""
-        return self.runner.rpartition(".")[2].lower().removesuffix("runner")
-
-    @property
-    def spills(self) -> bool:
-        """Whether blocks go to local spill files, and not through the engine's shuffle."""
-        return self.engine == "fnapi"
-
-    def check(self, paths: list[str], beam_args: list[str]) -> None:
-        """Refuses what cannot work, before anything is fetched or started."""
-        for path in filter(files.is_local, paths if self.remote else []):
-            if not any(Path(os.path.normpath(path)).is_relative_to(folder) for folder in self.shared_folders):
-                raise InputError(
-                    f"{path!r} is on this machine, but the workers of {self.name!r} are not. Use shared storage such "
-                    "as gs://, s3:// or hdfs://, or an absolute path below one of the runner config's shared_folders."
-                )
-        if beam_args or not self.spills:  # a plain Direct job is spared the import of Beam here
-            flags = self.flags(beam_args)
-            for check in prerequisites.checks(flags, self.remote).values():
-                check()
-
-    def flags(self, beam_args: Sequence[str], workers: int = 1, memory: int = 0) -> Flags:
-        """The config's options followed by the user's, which therefore win."""
+    def flags(self, beam_args: Sequence[str], workers: int = 1, memory: int = 0, lenient: bool = False) -> Flags:
+        """The config's options followed by the user's, which therefore win. If `lenient`, any may be unknown."""
+        settings = {"spark_conf": self.spark_conf, "flink_conf": self.flink_conf}
         own = [flag for name, value in self.options.items() for flag in _as_flags(name, value)]
-        filled = [fill(flag, workers, memory) for flag in own]
-        return Flags(self.runner, self.engine, [*filled, *beam_args], self.required)
+        own += [f"--{name}={key}={_as_setting(value)}" for name in settings for key, value in settings[name].items()]
+        flags = Flags(self.runner, [*(fill(flag, workers, memory) for flag in own), *beam_args], self.required)
+        if not (lenient or flags.job_server in JAVA_ENGINES or flags.values.job_endpoint):  # those have more options
+            flags.refuse_unknown()
+        return flags
 
 
 def fill(text: str, workers: int, memory: int) -> str:
@@ -71,6 +52,10 @@ def fill(text: str, workers: int, memory: int) -> str:
     return string.Template(text).safe_substitute(
         workers=workers, tasks=workers * _TASKS_PER_WORKER, half_memory_mb=half
     )
+
+
+def _as_setting(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, default=str)
 
 
 def _as_flags(name: str, value: Any) -> list[str]:
@@ -102,6 +87,6 @@ def load_runner(name_or_path: str) -> RunnerConfig:
     config = RunnerConfig(name_or_path, **given)
     if not all(isinstance(folder, str) and Path(folder).is_absolute() for folder in config.shared_folders):
         raise InputError(f"{path}: shared_folders must be absolute paths.")
-    if config.engine == "direct":
+    if config.runner.rpartition(".")[2].lower() in ("direct", "directrunner"):
         raise InputError(f"{path}: write FnApiRunner. Beam's DirectRunner may download and start Prism instead.")
     return config

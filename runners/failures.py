@@ -27,6 +27,11 @@ def explain_failure(error: BaseException) -> GramsiftError:
         return JobError(f"A disk is full ({full[0]}). Free some space, or set TMPDIR to a larger disk.")
     if "java.lang.OutOfMemoryError" in account:
         return JobError("The engine ran out of Java memory. Raise --memory, or on a cluster its workers' memory.")
+    if "Insufficient number of network buffers" in account:
+        return JobError(
+            "Flink's TaskManagers lack network buffers. In their own config, set "
+            "taskmanager.network.sort-shuffle.min-buffers: 64, or raise taskmanager.memory.network.min."
+        )
     root = f"{type(chain[-1]).__name__}: {chain[-1]}".removesuffix(": ")
     return JobError(f"The job failed: {_reported_error(str(error)) or _one_line(root)}")
 

@@ -2,20 +2,51 @@
 
 import argparse
 import difflib
+import os
+import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
+from gramsift.transforms.core import files
 from gramsift.transforms.core.errors import InputError
 
+if TYPE_CHECKING:
+    from gramsift.runners.stages.runner import EngineRunner
+
 JAVA_ENGINES = ("flink", "spark")
+# Beam's runners that work through a job server. Each is looked up only if its module has been imported.
+_JOB_SERVER_RUNNERS = {"flink": "FlinkRunner", "spark": "SparkRunner", "prism": "PrismRunner"}
+_JOB_SERVER_OPTION = re.compile(
+    r"--(job[-_](server|endpoint|port)|environment_|artifact|expansion_port|sdk_worker_parallelism|jar_cache_dir"
+    r"|output_executable_path|spark_rest_url|(flink|spark)_(version|job_server_jar|submit_uber_jar))"
+)
+_NEARLY_THE_SAME = 0.9  # an unknown flag that is this like a known one is a slip, and no job server's own
 
 
 def _refuse(message: str) -> NoReturn:
     raise InputError(f"Beam options: {message}")
 
 
+def check_file(flag: str, path: str) -> str:
+    if files.is_local(path) and not os.path.isfile(path):
+        raise InputError(f"{flag}: there is no file {path!r}.")
+    return path
+
+
+def _beam_runner(name: str) -> Any:
+    from apache_beam.runners import create_runner
+
+    try:
+        return create_runner(name)
+    except (ImportError, ValueError, AttributeError) as error:
+        raise InputError(f"Beam cannot load the runner {name!r}: {error}") from None
+
+
 def _beam_parser() -> argparse.ArgumentParser:
     from apache_beam.options.pipeline_options import PipelineOptions
+
+    import gramsift.runners.stages.options  # noqa: F401  (Beam finds options by their class)
 
     parsers: list[Any] = []
     PipelineOptions([]).get_all_options(add_extra_args_fn=parsers.append)  # the only public way to the whole parser
@@ -26,8 +57,8 @@ def _beam_parser() -> argparse.ArgumentParser:
 class Flags:
     """One job's Beam flags. `values` holds each option that Beam's Python SDK knows."""
 
-    def __init__(self, runner: str, engine: str, args: Sequence[str], required: Mapping[str, str]) -> None:
-        self.runner, self.engine, self.args = runner, engine, list(args)
+    def __init__(self, runner: str, args: Sequence[str], required: Mapping[str, str]) -> None:
+        self.runner, self.beam_runner, self.args = runner, _beam_runner(runner), list(args)
         self.values, self._unknown = _beam_parser().parse_known_args(self.args)
         if self.values.runner:
             _refuse("choose the runner with gramsift's own --runner, before the `--`.")
@@ -35,14 +66,40 @@ class Flags:
         missing = [f"--{name} ({meaning})" for name, meaning in required.items() if f"--{name}" not in given]
         if missing:
             raise InputError(f"{runner} needs these Beam options, after a `--`: {'; '.join(missing)}.")
-        if engine not in JAVA_ENGINES and not self.values.job_endpoint:  # a job server may add options of its own
-            self.refuse_unknown()
+
+    @property
+    def engine_runner(self) -> "EngineRunner | None":
+        """The runner, if it is one of ours for Spark or Flink."""
+        from gramsift.runners.stages.runner import EngineRunner
+
+        return self.beam_runner if isinstance(self.beam_runner, EngineRunner) else None
+
+    @property
+    def job_server(self) -> str | None:
+        """`flink`, `spark` or `prism`, if the runner is Beam's own for that engine."""
+        for engine, name in _JOB_SERVER_RUNNERS.items():
+            module = sys.modules.get(f"apache_beam.runners.portability.{engine}_runner")
+            if module and isinstance(self.beam_runner, getattr(module, name)):
+                return engine
+        return None
+
+    def job_server_flag(self) -> str | None:
+        """A flag that only a job server can use: one of Beam's for it, or one that Beam's Python does not know."""
+        known = [f"--{name}" for name in vars(self.values)]
+        for arg in self.args:
+            flag = arg.partition("=")[0]
+            unknown = flag.startswith("--") and arg in self._unknown
+            if _JOB_SERVER_OPTION.match(flag) or (
+                unknown and not difflib.get_close_matches(flag, known, cutoff=_NEARLY_THE_SAME)
+            ):
+                return flag
+        return None
 
     @property
     def starts_job_server(self) -> bool:
         """False where a job server is running already, or Beam hands the job to the cluster's REST service."""
         others = self.values.job_endpoint or self.values.flink_submit_uber_jar or self.values.spark_submit_uber_jar
-        return self.engine in (*JAVA_ENGINES, "prism") and not others
+        return bool(self.job_server) and not others
 
     def refuse_unknown(self, engine_options: Iterable[str] = ()) -> None:
         """Refuses a flag that neither the SDK nor the engine knows."""
@@ -64,14 +121,9 @@ class Flags:
     def validate(self) -> str:
         """Runs Beam's own validator, in the way that reaches for no cloud service."""
         from apache_beam.options.pipeline_options_validator import PipelineOptionsValidator
-        from apache_beam.runners import create_runner
 
-        try:
-            runner = create_runner(self.runner)
-        except (ImportError, ValueError, AttributeError) as error:
-            raise InputError(f"Beam cannot load the runner {self.runner!r}: {error}") from None
         options = self.pipeline_options("--dry_run=true")  # without it, Beam asks about each bucket
-        validator = PipelineOptionsValidator(options, runner)
+        validator = PipelineOptionsValidator(options, self.beam_runner)
         # Without a valid location, the validator would create a bucket.
         errors = validator.is_service_runner() and validator.validate_gcs_path(self.values, "temp_location")
         if errors := errors or validator.validate():

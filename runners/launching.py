@@ -5,9 +5,9 @@ import logging
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import yaml
-
-from gramsift.runners.config import RunnerConfig, fill
+from gramsift.runners.config import RunnerConfig
+from gramsift.runners.engine_log import engine_log
+from gramsift.transforms.core.budget import usable_cores
 
 _SAMPLING_PERIOD_MS = 10
 _NOISY_LOGGERS = ("apache_beam.runners.common", "apache_beam.runners.portability.fn_api_runner.fn_runner")
@@ -15,19 +15,26 @@ _NOISY_LOGGERS = ("apache_beam.runners.common", "apache_beam.runners.portability
 
 @contextlib.contextmanager
 def launch(
-    config: RunnerConfig, workers: int, memory: int, beam_args: list[str], say: Callable[[str], None]
+    config: RunnerConfig, workers: int | None, memory: int, beam_args: list[str], say: Callable[[str], None]
 ) -> Iterator[Any]:
     """Gives `PipelineOptions` for a pipeline run inside the block. All that it starts ends with the block.
 
-    `memory` is in bytes. `say` receives lines for the user, also from another thread. Call `config.check` first.
+    Without `workers`, a cluster uses all its cores. `memory` is in bytes. `say` receives lines for the user, also from
+    another thread. Call `check_runner` first.
     """
-    flags = config.flags(beam_args, workers, memory)
+    flags = config.flags(beam_args, workers or usable_cores(), memory)
     if flags.starts_job_server or flags.values.job_endpoint:
-        from gramsift.runners import portable
+        from gramsift.runners.job_server.running import running
 
-        flink_conf = fill(yaml.safe_dump(config.flink_conf), workers, memory) if config.flink_conf else ""
-        with portable.running(flags, flink_conf, say) as options:
+        with running(flags, say) as options:
             yield options
+        return
+    if runner := flags.engine_runner:
+        with engine_log(say) as log:
+            flags.args[:0] = [f"--engine_log={log.name}", *[f"--parallelism={workers}"] * bool(workers)]
+            options = flags.pipeline_options()
+            with runner.kept_running(options.get_all_options()):
+                yield options
         return
     with contextlib.ExitStack() as stack:
         for logger in map(logging.getLogger, _NOISY_LOGGERS):

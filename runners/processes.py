@@ -13,6 +13,12 @@ _GRACE_SECONDS = 5
 _WATCHED = 'exec 3<&0; (trap "" TERM; read _ <&3; kill -KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
 
 
+def ending_of(status: int) -> str:
+    if status == -signal.SIGKILL:
+        return "was killed, perhaps for lack of memory"
+    return f"ended on signal {-status}" if status < 0 else f"ended with status {status}"
+
+
 class Child:
     """A command in a process group of its own, so that its own children end with it."""
 
@@ -29,11 +35,7 @@ class Child:
     def ending(self) -> str | None:
         """How the command ended, or None while it runs."""
         status = self.process.poll()
-        if status == -signal.SIGKILL:
-            return "was killed, perhaps for lack of memory"
-        if status is None:
-            return None
-        return f"ended on signal {-status}" if status < 0 else f"ended with status {status}"
+        return None if status is None else ending_of(status)
 
     def stop(self) -> None:
         assert self.process.stdin

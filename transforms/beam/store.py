@@ -22,8 +22,6 @@ import pyarrow as pa
 
 from gramsift.transforms.core import files, packing
 
-_LOCAL_RUNNERS = ("FnApiRunner", "DirectRunner", "PrismRunner", "InteractiveRunner")
-
 
 class Spilled(NamedTuple):
     path: str
@@ -53,6 +51,19 @@ def name_after(step: str, parcels: Iterable[Any]) -> str:
     return f"{step}-{hashlib.sha256(json.dumps(references).encode()).hexdigest()[:32]}"
 
 
+def needs_spill(runner: Any) -> bool:
+    """Whether this is one of Beam's local runners, which hold their shuffle in memory. Any other has an engine's."""
+    from apache_beam.runners.direct import direct_runner
+    from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+
+    runner = getattr(runner, "_underlying_runner", runner)  # a notebook's InteractiveRunner wraps the real one
+    if isinstance(runner, FnApiRunner | direct_runner.SwitchingDirectRunner | direct_runner.BundleBasedDirectRunner):
+        return True
+    from apache_beam.runners.portability.prism_runner import PrismRunner
+
+    return isinstance(runner, PrismRunner)
+
+
 @dataclasses.dataclass(frozen=True)
 class Store:
     folder: str | None = None  # none where the engine's shuffle carries the blocks
@@ -60,7 +71,7 @@ class Store:
     @classmethod
     def for_pipeline(cls, pipeline: beam.Pipeline, spill_dir: str | os.PathLike[str] | None) -> "Store":
         """A new temporary folder on a local runner. The caller removes it; if the job fails, the exit does."""
-        if not type(pipeline.runner).__name__.endswith(_LOCAL_RUNNERS):
+        if not needs_spill(pipeline.runner):
             return cls()
         store = cls(os.path.join(os.path.abspath(spill_dir or tempfile.gettempdir()), f"gramsift-{uuid.uuid4().hex}"))
         atexit.register(store.remove)

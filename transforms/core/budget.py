@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import os
 
 from gramsift.transforms.core.declare import byte_size
 from gramsift.transforms.core.errors import InputError
@@ -9,6 +10,10 @@ from gramsift.transforms.core.errors import InputError
 MIB = 1 << 20
 DEFAULT_WORKER_MEMORY = 512 * MIB
 LEAST_WORKER_MEMORY = 128 * MIB
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclasses.dataclass(frozen=True)

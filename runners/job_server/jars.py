@@ -2,7 +2,6 @@
 
 import hashlib
 import http.client
-import os
 import re
 import zipfile
 import zlib
@@ -11,8 +10,9 @@ from pathlib import Path
 
 import filelock
 
-from gramsift.runners import maven
+from gramsift.runners import java
 from gramsift.runners.flags import Flags
+from gramsift.runners.job_server import maven
 from gramsift.transforms.core import files
 from gramsift.transforms.core.errors import InputError, JobError
 
@@ -25,13 +25,13 @@ class Jar:
     def __init__(self, flags: Flags) -> None:
         from apache_beam.version import __version__
 
-        engine_version = getattr(flags.values, f"{flags.engine}_version")
-        self._artifact, self._version = f"beam-runners-{flags.engine}-{engine_version}-job-server", __version__
+        engine_version = getattr(flags.values, f"{flags.job_server}_version")
+        self._artifact, self._version = f"beam-runners-{flags.job_server}-{engine_version}-job-server", __version__
         self._name = f"{self._artifact}-{self._version}.jar"
-        self._flag = f"{flags.engine}_job_server_jar"
+        self._extra = flags.job_server
+        self._flag = f"{flags.job_server}_job_server_jar"
         self._named = getattr(flags.values, self._flag)
-        user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        cache = Path(flags.values.jar_cache_dir or user_cache / "gramsift" / "jars")
+        cache = Path(flags.values.jar_cache_dir or java.jar_cache())
         self.path = Path(self._named or cache / self._name).absolute()
         self._checksum = Path(f"{self.path}.sha1")
 
@@ -70,8 +70,10 @@ class Jar:
                     self._download(repository, url, say)
         except (OSError, http.client.HTTPException) as error:
             raise JobError(
-                f"Cannot fetch {url}: {error}. Set a mirror in Maven's settings.xml, or run `gramsift fetch` on "
-                f"another machine, copy the jar here and add: -- --{self._flag}=PATH"
+                f"Cannot fetch {url}: {error}. With the {self._extra!r} extra, --runner {self._extra} needs no job "
+                f"server. In a gramsift checkout, run: pip install '.[{self._extra}]'. Or set a mirror in Maven's "
+                f"settings.xml, or run `gramsift fetch` on another machine, copy the jar here and add: "
+                f"-- --{self._flag}=PATH"
             ) from None
         return self.path
 

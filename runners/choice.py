@@ -1,0 +1,54 @@
+"""Settles where a job runs, and refuses what cannot work there before anything is fetched or started."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from gramsift.runners.config import RunnerConfig, load_runner
+from gramsift.runners.flags import Flags, check_file
+from gramsift.runners.job_server import prerequisites
+from gramsift.transforms.core import files
+from gramsift.transforms.core.errors import InputError
+
+
+def choose_runner(name_or_path: str, beam_args: Sequence[str], say: Callable[[str], None]) -> RunnerConfig:
+    """The named config, or its `job_server` where the job needs that. It is remote if its engine is a cluster."""
+    config = load_runner(name_or_path)
+    if _is_plain_direct(config, beam_args):
+        return config
+    flags = dataclasses.replace(config, required={}).flags(beam_args, lenient=bool(config.job_server))
+    if not (runner := flags.engine_runner):
+        return config
+    if config.job_server and ((flag := flags.job_server_flag()) or not runner.is_installed()):
+        reason = f"{flag} is none of our runner's options" if flag else f"{runner.engine} is not installed here"
+        say(f"{reason}, so the job goes to Beam's job server, as with --runner {config.job_server}.")
+        return dataclasses.replace(load_runner(config.job_server), shared_folders=config.shared_folders)
+    return dataclasses.replace(config, remote=config.remote or bool(runner.cluster(vars(flags.values))))
+
+
+def check_runner(config: RunnerConfig, paths: Sequence[str], beam_args: Sequence[str]) -> None:
+    for path in filter(files.is_local, paths if config.remote else []):
+        if not any(Path(os.path.normpath(path)).is_relative_to(folder) for folder in config.shared_folders):
+            raise InputError(
+                f"{path!r} is on this machine, but the workers of {config.name!r} are not. Use shared storage such "
+                "as gs://, s3:// or hdfs://, or an absolute path below one of the runner config's shared_folders."
+            )
+    if not _is_plain_direct(config, beam_args):
+        for check in checks(config.flags(beam_args), config.remote).values():
+            check()
+
+
+def checks(flags: Flags, remote: bool) -> dict[str, Callable[[], str]]:
+    """Quick checks by subject. Each returns what it found, or raises an error that says what to do."""
+    found: dict[str, Callable[[], str]] = {"Beam options": flags.validate}
+    for package in flags.values.extra_packages or []:
+        found[f"package {package}"] = partial(check_file, "--extra_package", package)
+    runner = flags.engine_runner
+    return found | (runner.checks(vars(flags.values)) if runner else prerequisites.checks(flags, remote))
+
+
+def _is_plain_direct(config: RunnerConfig, beam_args: Sequence[str]) -> bool:
+    """Such a job has nothing to check, and is spared Beam's parser."""
+    return config.name == "direct" and not beam_args

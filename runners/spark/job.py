@@ -1,0 +1,169 @@
+"""Runs a plan on Spark, a stage at a time. Each is one `mapInArrow`, whose output Spark keeps on disk."""
+
+import collections
+import concurrent.futures
+import contextlib
+import functools
+import pickle
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+from gramsift.runners.spark import session
+from gramsift.runners.spark.task import COLUMNS, FAILURE, REPORT, SparkTask
+from gramsift.runners.stages.plan import Route, Stage
+from gramsift.runners.stages.runner import Progress
+
+_SETTINGS = {
+    # It sizes tasks by their bytes, and a few bytes may stand for a large file.
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.inMemoryColumnarStorage.compressed": "false",
+    # Generating code for each small plan takes longer than moving our few, large rows without it.
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.ui.explainMode": "simple",
+    "spark.sql.maxPlanStringLength": "10000",
+}
+_ROWS_A_BATCH = "spark.sql.execution.arrow.maxRecordsPerBatch"
+_KEYED_ROWS_A_BATCH = 32  # these have 1 MiB at most. Any other row may be one huge element, and travels alone.
+_POLL_SECONDS = 0.2
+
+
+class _FirstText:
+    """An `AccumulatorParam` that keeps the first text that it is given."""
+
+    def zero(self, value: str) -> str:
+        return ""
+
+    def addInPlace(self, first: str, second: str) -> str:
+        return first or second
+
+
+class SparkJob:
+    def __init__(
+        self,
+        opened: contextlib.AbstractContextManager[Any],
+        stages: list[Stage],
+        codes: list[bytes],
+        options: dict[str, Any],
+    ) -> None:
+        self._opened, self._stages, self._codes, self._options = opened, stages, codes, options
+        self._tag = f"gramsift-{uuid.uuid4().hex}"
+        self._cancelled = False
+        self._progress: Progress | None = None
+        self._kept: dict[int, Any] = {}  # the DataFrame of each stage whose output is still to be read
+        self._frames: dict[int, Any] = {}  # the rows of each channel that has any, but for side inputs
+        self._sides: dict[int, list[bytes]] = collections.defaultdict(list)
+
+    def cancel(self) -> None:
+        self._cancelled = True
+
+    def progress(self) -> Progress | None:
+        return self._progress
+
+    def run(self) -> list[bytes]:
+        with self._opened as self._spark, concurrent.futures.ThreadPoolExecutor(1) as self._actions:
+            self._context = session.context_of(self._spark)
+            self._failure = self._context.accumulator("", _FirstText()) if self._context else None
+            with self._own_settings():
+                try:
+                    return [report for stage in self._stages for report in self._run_stage(stage)]
+                finally:
+                    while self._kept:
+                        self._kept.popitem()[1].unpersist()
+
+    @contextlib.contextmanager
+    def _own_settings(self) -> Iterator[None]:
+        """The session may be the program's own, so all that is changed is put back."""
+        conf = self._spark.conf
+        with contextlib.ExitStack() as stack:
+            for key in (*_SETTINGS, _ROWS_A_BATCH):
+                usual = conf.get(key, None)
+                stack.callback(conf.unset, key) if usual is None else stack.callback(conf.set, key, usual)
+            for key, value in _SETTINGS.items():
+                conf.set(key, value)
+            if self._context and self._options["worker_python"]:
+                stack.callback(setattr, self._context, "pythonExec", self._context.pythonExec)
+                self._context.pythonExec = self._options["worker_python"]
+            yield
+
+    def _run_stage(self, stage: Stage) -> list[bytes]:
+        from pyspark import StorageLevel
+
+        if (rows := self._input_of(stage)) is None:
+            return []
+        sides = {number: self._sides[number] for number in stage.side_channels}
+        task = SparkTask(self._codes[stage.number], sides, self._failure.add if self._failure else None)
+        self._spark.conf.set(_ROWS_A_BATCH, _KEYED_ROWS_A_BATCH if stage.route == Route.GROUP else 1)
+        output = rows.mapInArrow(lambda batches: task(batches), COLUMNS)
+        collected = [REPORT, FAILURE, *(channel.number for channel in stage.outputs if channel.route == Route.SIDE)]
+        if any(channel.route != Route.SIDE for channel in stage.outputs):
+            # Unlike a local checkpoint, this is made again from its inputs if an executor is lost.
+            self._kept[stage.number] = output.persist(StorageLevel.DISK_ONLY)
+        reports = []
+        for row in self._collect(output.where(f"channel IN ({', '.join(map(str, collected))})"), stage):
+            if row.channel == FAILURE:
+                raise RuntimeError(row.value.decode())
+            (reports if row.channel == REPORT else self._sides[row.channel]).append(bytes(row.value))
+        filled = {number for report in reports for number in pickle.loads(report).sent_bytes} - set(collected)
+        self._frames |= {number: output.where(f"channel = {number}") for number in filled}
+        self._release_all_read(stage)
+        return reports
+
+    def _input_of(self, stage: Stage) -> Any:
+        """None if the stage has no input, and so nothing to do."""
+        if stage.route == Route.IMPULSE:
+            return self._spark.range(0, 1, 1, 1).selectExpr("X'' AS key", "X'' AS value")
+        if not (frames := [self._frames[each.number] for each in stage.inputs if each.number in self._frames]):
+            return None
+        rows = functools.reduce(lambda first, second: first.union(second), frames)
+        # With the sorts, a task that is run again gets the same records in the same order. It then sends each of its
+        # own records where it did before, which Spark counts on when it makes only the lost part of a shuffle again.
+        if stage.route == Route.GROUP:
+            rows = rows.repartition(self._tasks(), "key").sortWithinPartitions("key", "position")
+        elif stage.route == Route.SPREAD:
+            rows = rows.repartition(self._tasks()).sortWithinPartitions("position")
+        return rows.select("key", "value")
+
+    def _tasks(self) -> int:
+        if self._options["parallelism"] > 0:
+            return int(self._options["parallelism"])
+        if self._context:
+            return int(self._context.defaultParallelism)
+        return int(self._spark.conf.get("spark.sql.shuffle.partitions"))
+
+    def _release_all_read(self, done: Stage) -> None:
+        wanted = {channel.number for stage in self._stages[done.number + 1 :] for channel in stage.inputs}
+        for number in list(self._kept):
+            if wanted.isdisjoint(channel.number for channel in self._stages[number].outputs):
+                self._kept.pop(number).unpersist()
+
+    def _collect(self, rows: Any, stage: Stage) -> list[Any]:
+        """Runs the stage, and meanwhile watches it."""
+
+        def action() -> list[Any]:
+            # Both hold for this thread alone.
+            if self._context:
+                self._context.setJobGroup(self._tag, stage.name, interruptOnCancel=True)
+            else:
+                self._spark.addTag(self._tag)
+            return rows.collect()  # type: ignore[no-any-return]
+
+        self._progress = Progress(stage.number, len(self._stages), 0, 0)
+        running = self._actions.submit(action)
+        while concurrent.futures.wait([running], _POLL_SECONDS).not_done:
+            if self._cancelled or (self._failure and self._failure.value):
+                self._context.cancelJobGroup(self._tag) if self._context else self._spark.interruptTag(self._tag)
+            elif self._context:
+                self._progress = Progress(stage.number, len(self._stages), *self._task_counts())
+        if self._failure and self._failure.value:
+            raise RuntimeError(self._failure.value)
+        if error := running.exception() or (self._cancelled and "The job was cancelled."):
+            raise RuntimeError(str(error)) from None
+        return running.result()
+
+    def _task_counts(self) -> tuple[int, int]:
+        """The finished tasks of our latest Spark job's last stage, and all of them."""
+        tracker = self._context.statusTracker()
+        job = tracker.getJobInfo(max(tracker.getJobIdsForGroup(self._tag), default=-1))
+        stage = tracker.getStageInfo(max(job.stageIds)) if job and job.status == "RUNNING" else None
+        return (stage.numCompletedTasks, stage.numTasks) if stage else (0, 0)

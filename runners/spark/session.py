@@ -1,0 +1,173 @@
+"""Finds the program's SparkSession, or starts one. PySpark is imported late, since it is an extra."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+import urllib.parse
+from collections.abc import Iterator
+from typing import Any
+
+from gramsift.runners import addresses, java
+from gramsift.runners.stages.options import engine_settings
+from gramsift.transforms.core.errors import InputError, JobError, require_extra
+
+_BEAMS_DEFAULT_MASTER = "local[4]"
+_CONNECT_PORT = 15002
+_JAVA_VERSIONS = {"3.5": range(8, 18), "4": range(17, 26)}
+_EMBEDDED = {
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.driver.host": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    "spark.shuffle.compress": "false",  # with no network to cross, it costs more time than it saves
+    "spark.shuffle.spill.compress": "false",
+    # Python does the work and wants the cores, so Java gets its quick compiler and its plain garbage collector.
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+}
+_STOP_SECONDS = 10
+
+
+def existing() -> Any:
+    """The SparkSession that the program has made, if any."""
+    if "pyspark" not in sys.modules:
+        return None
+    from pyspark.errors import PySparkRuntimeError
+    from pyspark.sql import SparkSession
+
+    for kind in (SparkSession, getattr(sys.modules.get("pyspark.sql.connect.session"), "SparkSession", None)):
+        with contextlib.suppress(PySparkRuntimeError):
+            if kind:
+                return kind.active()
+    return None
+
+
+def context_of(spark: Any) -> Any:
+    """The session's SparkContext. Under Spark Connect there is none."""
+    from pyspark.sql import SparkSession
+
+    return spark.sparkContext if isinstance(spark, SparkSession) else None
+
+
+def _under_spark_submit() -> bool:
+    return "PYSPARK_GATEWAY_PORT" in os.environ
+
+
+def _submitted_settings() -> dict[str, str]:
+    """What `spark-submit` was given."""
+    if not _under_spark_submit():
+        return {}
+    from pyspark import SparkConf, SparkContext
+
+    SparkContext._ensure_initialized()  # connects to its JVM, and starts nothing
+    return dict(SparkConf().getAll())
+
+
+def master_url(options: dict[str, Any]) -> str:
+    if spark := existing():
+        return context_of(spark).master if context_of(spark) else f"sc://{spark.client.host}"  # type: ignore[no-any-return]
+    named = options["spark_master_url"]
+    given = [
+        named if named != _BEAMS_DEFAULT_MASTER else None,
+        engine_settings("spark_conf", options["spark_conf"]).get("spark.master"),
+        os.environ.get("SPARK_REMOTE"),
+        _submitted_settings().get("spark.master"),
+    ]
+    return next(filter(None, given), f"local[{options['parallelism'] if options['parallelism'] > 0 else '*'}]")
+
+
+def is_embedded(master: str) -> bool:
+    return bool(re.fullmatch(r"local(\[.+])?", master))
+
+
+def _release() -> str:
+    import pyspark
+
+    return "3.5" if pyspark.__version__.startswith("3.5.") else pyspark.__version__.partition(".")[0]  # type: ignore[no-any-return]
+
+
+def check_version() -> str:
+    for module in ("pyspark", "pandas"):  # PySpark hands Arrow batches to Python only where pandas is installed
+        require_extra(module, "spark", "Spark")
+    import pyspark
+
+    if _release() not in _JAVA_VERSIONS:
+        raise InputError(f"PySpark {pyspark.__version__} is installed, but gramsift needs 3.5 or 4.")
+    return f"PySpark {pyspark.__version__}"
+
+
+def check_java() -> str:
+    check_version()
+    return java.check_java(f"Spark {_release()}", _JAVA_VERSIONS[_release()])
+
+
+def connect_to_server(url: str) -> str:
+    address = urllib.parse.urlsplit(url).netloc
+    return addresses.connect("Spark Connect", address if re.search(r":\d+$", address) else f"{address}:{_CONNECT_PORT}")
+
+
+@contextlib.contextmanager
+def started(options: dict[str, Any]) -> Iterator[Any]:
+    """A new session. It ends with the block, as does its JVM."""
+    from pyspark import SparkConf, SparkContext
+    from pyspark.sql import SparkSession
+
+    master = master_url(options)
+    with contextlib.ExitStack() as stack:
+        if master.startswith("sc://"):
+            from pyspark.sql.connect.session import SparkSession as RemoteSession
+
+            spark = RemoteSession.builder.remote(master).getOrCreate()
+            stack.callback(spark.stop)
+        elif SparkContext._active_spark_context:  # the program's own, so it stays
+            spark = SparkSession.builder.getOrCreate()
+        else:
+            submitted = _submitted_settings()
+            settings = {"spark.app.name": options["job_name"] or "gramsift", "spark.ui.showConsoleProgress": "false"}
+            settings |= (_EMBEDDED if is_embedded(master) else {}) | submitted
+            settings |= engine_settings("spark_conf", options["spark_conf"]) | {"spark.master": master}
+            conf = SparkConf().setAll(list(settings.items()))
+            gateway = SparkContext._gateway or stack.enter_context(_jvm(conf, options["engine_log"]))
+            with _usual_ctrl_c():
+                context = SparkContext(conf=conf, gateway=gateway)
+            stack.callback((spark := SparkSession(context)).stop)
+            named = settings.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON")
+            context.pythonExec = named or (sys.executable if is_embedded(master) else "python3")
+        yield spark
+
+
+@contextlib.contextmanager
+def _jvm(conf: Any, log_path: str | None) -> Iterator[Any]:
+    """It ends when its standard input closes, and so also when this process is killed."""
+    from pyspark import SparkContext
+    from pyspark.errors import PySparkRuntimeError
+    from pyspark.java_gateway import launch_gateway
+
+    with open(log_path, "ab") if log_path else contextlib.nullcontext() as log:
+        try:
+            gateway = launch_gateway(conf, {"stdout": log, "stderr": log, "start_new_session": True})
+        except PySparkRuntimeError:
+            raise JobError("Spark ended as it started. What it printed gives the cause.") from None
+    try:
+        yield gateway
+    finally:
+        gateway.shutdown()
+        SparkContext._gateway = SparkContext._jvm = None
+        gateway.proc.stdin.close()
+        try:
+            gateway.proc.wait(_STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            gateway.proc.kill()
+
+
+@contextlib.contextmanager
+def _usual_ctrl_c() -> Iterator[None]:
+    """A new SparkContext takes Ctrl-C for itself, and keeps it after it has stopped."""
+    usual = signal.getsignal(signal.SIGINT)
+    try:
+        yield
+    finally:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGINT, usual)

@@ -1,0 +1,79 @@
+"""A stage's task as a function for `mapInArrow`. It runs in Spark's Python worker."""
+
+import dataclasses
+import itertools
+import queue
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from gramsift.runners.stages import executor
+from gramsift.runners.stages.records import RECORD_BYTES
+
+COLUMNS = "channel int, key binary, position long, value binary"
+_SCHEMA = pa.schema({"channel": pa.int32(), "key": pa.binary(), "position": pa.int64(), "value": pa.binary()})
+REPORT, FAILURE = -1, -2  # channels to the driver
+_ROW_OVERHEAD = 200
+
+
+@dataclasses.dataclass(frozen=True)
+class SparkTask:
+    code: bytes
+    sides: dict[int, list[bytes]]
+    on_final_failure: Callable[[str], None] | None  # tells the driver before the stage's other tasks are done
+
+    def __call__(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        """Beam pushes its output and Spark pulls, so the task runs in a thread, a batch ahead at most."""
+        output: queue.Queue[pa.RecordBatch | BaseException | None] = queue.Queue(1)
+
+        def work() -> None:
+            try:
+                self._run(batches, output.put)
+                output.put(None)
+            except BaseException as error:
+                output.put(error)
+
+        threading.Thread(target=work, daemon=True).start()
+        while (batch := output.get()) is not None:
+            if isinstance(batch, BaseException):
+                raise RuntimeError(executor.account_of(batch)) from None
+            yield batch
+
+    def _run(self, batches: Iterator[pa.RecordBatch], put: Callable[[pa.RecordBatch], None]) -> None:
+        from pyspark import TaskContext
+
+        rows: list[tuple[Any, ...]] = []
+        size = 0
+
+        def emit(channel: int, key: bytes, order: int, value: bytes) -> None:
+            nonlocal size
+            rows.append((channel, key, order, value))
+            size += len(key) + len(value) + _ROW_OVERHEAD
+            if size >= RECORD_BYTES or channel < 0:
+                put(pa.record_batch(list(map(list, zip(*rows, strict=True))), schema=_SCHEMA))
+                rows.clear()
+                size = 0
+
+        main = _records(batches)
+        if (first := next(main, None)) is None:
+            return
+        try:
+            task = TaskContext.get().partitionId()
+            emit(REPORT, b"", 0, executor.run_task(self.code, task, self.sides, itertools.chain([first], main), emit))
+        except Exception as error:
+            if not executor.is_final(error):
+                raise
+            # Spark retries every task that raises, so this one ends well, with its failure as a record.
+            account = executor.account_of(error)
+            emit(FAILURE, b"", 0, account.encode())
+            if self.on_final_failure:
+                self.on_final_failure(account)
+        for _ in batches:  # Spark keeps a worker for the next task only if it has read all its input
+            pass
+
+
+def _records(batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[bytes, bytes]]:
+    for batch in batches:
+        yield from zip(batch["key"].to_pylist(), batch["value"].to_pylist(), strict=True)

@@ -1,0 +1,65 @@
+"""What a worker's Python must share with the driver's: versions, pipeline options and the user's packages."""
+
+import dataclasses
+import functools
+import importlib.metadata
+import io
+import logging
+import pickle
+import socket
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from gramsift.runners.stages import beam_internals as internals
+from gramsift.transforms.core import files
+from gramsift.transforms.core.errors import InputError
+
+ADVICE = "Install the driver's versions on every worker, and name that Python with the Beam option --worker_python."
+_UNPACKED: list[tempfile.TemporaryDirectory[str]] = []  # kept for as long as the process may import from them
+
+
+@functools.cache
+def versions() -> str:
+    beam, gramsift = map(importlib.metadata.version, ("apache-beam", "gramsift"))
+    return f"Python {sys.version_info.major}.{sys.version_info.minor}, Beam {beam}, gramsift {gramsift}"
+
+
+def check_versions(of_driver: str) -> None:
+    if versions() != of_driver:
+        raise InputError(
+            f"The worker {sys.executable} on {socket.gethostname()} has {versions()}, "
+            f"but the driver has {of_driver}. {ADVICE}"
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class _Setup:
+    options: dict[str, Any]
+    main_session: bytes | None
+    wheels: list[bytes]
+
+
+def pack_setup(options: dict[str, Any]) -> bytes:
+    """On the driver. Wheels of pure Python travel with the job, since that is how TFX sends a user's module."""
+    packages = options["extra_packages"] or []
+    wheels = [path for path in packages if path.endswith("-none-any.whl")]
+    others = [path for path in (*packages, options["requirements_file"], options["setup_file"]) if path]
+    if ignored := [Path(path).name for path in others if path not in wheels]:
+        logging.getLogger(__name__).warning("The workers must have these installed already: %s", ", ".join(ignored))
+    session = internals.saved_main_session() if options["save_main_session"] else None
+    plain = {name: value for name, value in options.items() if name != "runner"}
+    return pickle.dumps(_Setup(plain, session, list(map(files.read_bytes, wheels))))
+
+
+@functools.lru_cache(maxsize=1)
+def apply_setup(packed: bytes) -> None:
+    """On a worker, once for all the tasks of a pipeline."""
+    setup: _Setup = pickle.loads(packed)
+    for wheel in setup.wheels:
+        _UNPACKED.append(folder := tempfile.TemporaryDirectory(prefix="gramsift-wheel-"))
+        zipfile.ZipFile(io.BytesIO(wheel)).extractall(folder.name)
+        sys.path.insert(0, folder.name)
+    internals.set_up_worker(setup.options, setup.main_session)
