@@ -28,6 +28,10 @@ typecheck:
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks/main_job.py
 
+.venv/installed-engines: .venv/installed-test
+	$(INSTALL) '.[spark,flink]' 'pyspark[connect]'
+	touch $@
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
@@ -40,5 +44,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/installed-bench: setup.py constraints.txt | $(BIN)/python
-	$(INSTALL) '.[tf,bench]'
+	$(INSTALL) '.[tf,spark,flink,bench]'
 	touch $@

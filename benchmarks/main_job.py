@@ -177,6 +177,28 @@ def scale(bench: Bench) -> None:
         shutil.rmtree(source)
 
 
+def engines(bench: Bench) -> None:
+    """Embedded, with their start. Three times each, since a JVM's start is noisy."""
+    for engine in ("Spark", "Flink") * 3:
+        bench.same_job(engine, bench.corpus(), "--runner", engine.lower())
+
+
+def spark_sql(bench: Bench) -> None:
+    """The ratio is to the mean of ours on Spark, just before and just after."""
+    on_spark = functools.partial(bench.ours, bench.corpus(), *LETTERS, "--runner", "spark")
+    before, peer, after = on_spark(), bench.peer("Spark SQL", bench.corpus()), on_spark()
+    report("Spark SQL", peer, (before.measured.seconds + after.measured.seconds) / 2, agreement(after, peer))
+
+
+def engine_scale(bench: Bench) -> None:
+    source = bench.corpus(10)
+    direct = bench.ours(source, *LETTERS)
+    for engine in ("Spark", "Flink"):
+        run = bench.ours(source, *LETTERS, "--runner", engine.lower())
+        report(f"{engine}, {10 * bench.rows:,} rows", run, direct.measured.seconds, sameness(direct, run))
+    shutil.rmtree(source)
+
+
 def resume(bench: Bench) -> None:
     bench.ours(bench.corpus(), *LETTERS, timeout=0.8 * bench.baseline.measured.seconds)
     bench.same_job("Again, after a kill at 80%", bench.corpus(), fresh=False)
@@ -209,7 +231,21 @@ def full(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    every = (main, floor, cores, settings, formats, resume, update, shapes, scale, full)
+    every = (
+        main,
+        floor,
+        cores,
+        settings,
+        formats,
+        resume,
+        update,
+        shapes,
+        scale,
+        full,
+        engines,
+        spark_sql,
+        engine_scale,
+    )
     tables = {table.__name__: table for table in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"any of {', '.join(tables)} (default: main)")

@@ -1,6 +1,6 @@
-"""The main job in DuckDB and in Polars: the top 100,000 n-grams by `mi`, written one to a line.
+"""The main job in DuckDB, Polars and Spark SQL: the top 100,000 n-grams by `mi`, written one to a line.
 
-Both use mi = Σ n(g,y)·log2(n(g,y) / p(y)) - n(g)·log2(n(g)), which needs no second join.
+All use mi = Σ n(g,y)·log2(n(g,y) / p(y)) - n(g)·log2(n(g)), which needs no second join.
 """
 
 import argparse
@@ -65,8 +65,43 @@ def with_polars(files: str, word: str, longest: int, scratch: Path) -> list[str]
     return best.sort("score", "ngram", descending=True)["ngram"].to_list()
 
 
+def with_spark(files: str, word: str, longest: int, scratch: Path) -> list[str]:
+    from pyspark.sql import SparkSession
+
+    def ngrams_of(length: int) -> str:
+        joined = ", ".join(f"words[i + {step}]" for step in range(length))
+        return f"transform(slice(words, {length}, size(words)), (last, i) -> concat_ws(' ', {joined}))"
+
+    settings = {"spark.driver.memory": "8g", "spark.ui.enabled": False, "spark.ui.showConsoleProgress": False}
+    settings |= {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.local.dir": str(scratch),
+    }
+    spark = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
+    spark.read.parquet(files).createTempView("texts")
+    query = f"""
+        SELECT /*+ BROADCAST(shares) */ ngram
+        FROM (
+            SELECT ngram, label, double(count(*)) AS together
+            FROM (
+                SELECT explode(array_distinct(concat({", ".join(["words", *map(ngrams_of, range(2, longest + 1))])})))
+                    AS ngram, label
+                FROM (SELECT regexp_extract_all(lower(description), :word, 0) AS words, label FROM texts)
+            )
+            GROUP BY ngram, label
+        )
+        JOIN (SELECT label, count(*) / sum(count(*)) OVER () AS share FROM texts GROUP BY label) AS shares
+        USING (label)
+        GROUP BY ngram
+        ORDER BY sum(together * log2(together / share)) - sum(together) * log2(sum(together)) DESC, ngram DESC
+        LIMIT {TOP_K}
+    """
+    return [row.ngram for row in spark.sql(query, {"word": word}).collect()]
+
+
 if __name__ == "__main__":
-    peers = {"DuckDB": with_duckdb, "Polars": with_polars}
+    peers = {"DuckDB": with_duckdb, "Polars": with_polars, "Spark SQL": with_spark}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=peers)
     parser.add_argument("corpus", type=Path)

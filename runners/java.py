@@ -7,6 +7,8 @@ from pathlib import Path
 
 from gramsift.transforms.core.errors import InputError
 
+QUICK_COMPILER = "-XX:TieredStopAtLevel=1"  # Python does the work and wants the cores that Java's best compiler takes
+
 
 def java_program() -> str:
     home = os.environ.get("JAVA_HOME")

@@ -14,8 +14,6 @@ from gramsift.runners import java
 from gramsift.transforms.core import files
 from gramsift.transforms.core.errors import InputError, JobError
 
-# Python does the work and wants the cores, so Java gets its quick compiler and its plain garbage collector.
-JAVA_FLAGS = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 _SOURCE = Path(__file__).with_name("PipeJob.java")
 _JANINO = "org.codehaus.commons.compiler.samples.CompilerDemo"  # a compiler that Flink ships, so a JRE is enough
 
@@ -38,7 +36,7 @@ class Installation(NamedTuple):
         if cached.is_file():
             return cached
         with tempfile.TemporaryDirectory(dir=scratch) as classes:
-            compiler = [java.java_program(), *JAVA_FLAGS, "-cp", self.jars("flink-table-runtime"), _JANINO]
+            compiler = [java.java_program(), java.QUICK_COMPILER, "-cp", self.jars("flink-table-runtime"), _JANINO]
             arguments = ["-classpath", self.jars("flink-dist", "log4j"), "-d", classes, str(_SOURCE)]
             done = subprocess.run([*compiler, *arguments], capture_output=True, text=True, errors="replace")
             if done.returncode:

@@ -87,7 +87,7 @@ class FlinkJob:
         flink, log_path = installation.find(), self._options["engine_log"]
         jar = flink.job_jar(scratch)
         heap = _HEAP_MB + (0 if self._cluster else self._slots * _HEAP_MB_A_SLOT)
-        command = [java.java_program(), *installation.JAVA_FLAGS, *_OPENS, f"-Djava.io.tmpdir={scratch}"]
+        command = [java.java_program(), java.QUICK_COMPILER, "-XX:+UseSerialGC", *_OPENS, f"-Djava.io.tmpdir={scratch}"]
         command += [
             f"-Xmx{heap}m",
             "-XX:MaxDirectMemorySize=1t",

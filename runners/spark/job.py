@@ -112,7 +112,9 @@ class SparkJob:
     def _input_of(self, stage: Stage) -> Any:
         """None if the stage has no input, and so nothing to do."""
         if stage.route == Route.IMPULSE:
-            return self._spark.range(0, 1, 1, 1).selectExpr("X'' AS key", "X'' AS value")
+            # The first has idle tasks beside it, whose workers import Beam meanwhile and not in a later stage.
+            tasks = self._tasks() if stage.number == 0 else 1
+            return self._spark.range(0, 1, 1, tasks).selectExpr("X'' AS key", "X'' AS value")
         if not (frames := [self._frames[each.number] for each in stage.inputs if each.number in self._frames]):
             return None
         rows = functools.reduce(lambda first, second: first.union(second), frames)

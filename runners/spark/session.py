@@ -9,6 +9,7 @@ import sys
 import threading
 import urllib.parse
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from gramsift.runners import addresses, java
@@ -22,12 +23,15 @@ _EMBEDDED = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.host": "127.0.0.1",
     "spark.ui.enabled": "false",
-    "spark.shuffle.compress": "false",  # with no network to cross, it costs more time than it saves
-    "spark.shuffle.spill.compress": "false",
-    # Python does the work and wants the cores, so Java gets its quick compiler and its plain garbage collector.
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+    # With no network to cross, these cost more time than they save.
+    **dict.fromkeys(("spark.shuffle.compress", "spark.shuffle.spill.compress", "spark.rdd.compress"), "false"),
+    **dict.fromkeys(("spark.shuffle.checksum.enabled", "spark.sql.shuffle.orderIndependentChecksum.enabled"), "false"),
+    "spark.buffer.size": str(1 << 20),
+    # Java's usual garbage collector stays: it frees our large rows without copying them.
+    "spark.driver.extraJavaOptions": f"{java.QUICK_COMPILER} -XX:+UseG1GC -XX:InitialRAMPercentage=100",
 }
 _STOP_SECONDS = 10
+_LOG_TAIL = 500
 
 
 def existing() -> Any:
@@ -149,7 +153,8 @@ def _jvm(conf: Any, log_path: str | None) -> Iterator[Any]:
         try:
             gateway = launch_gateway(conf, {"stdout": log, "stderr": log, "start_new_session": True})
         except PySparkRuntimeError:
-            raise JobError("Spark ended as it started. What it printed gives the cause.") from None
+            printed = Path(log_path).read_text(errors="replace").strip() if log_path else ""
+            raise JobError(f"Spark ended as it started. {printed[-_LOG_TAIL:]}".strip()) from None
     try:
         yield gateway
     finally:

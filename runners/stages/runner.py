@@ -1,8 +1,10 @@
 """The Beam side of the Spark and Flink runners: a pipeline goes in, and a result to wait for comes out."""
 
 import abc
+import collections
 import concurrent.futures
 import contextlib
+import logging
 import pickle
 import re
 import threading
@@ -19,6 +21,7 @@ from gramsift.runners.stages.options import EngineOptions  # noqa: F401  (Beam f
 from gramsift.runners.stages.plan import Stage, plan_stages
 from gramsift.transforms.core.errors import InputError, find_in_text
 
+_LOG = logging.getLogger(__name__)
 _CANCEL_SECONDS = 20
 _UNFIT_WORKER = re.compile(
     r"No module named '(gramsift|apache_beam)[\w.]*'|Cannot run program \"[^\n]*|Python in worker has different[^\n]*"
@@ -100,6 +103,7 @@ class EngineResult(PipelineResult):
             self._state = PipelineState.CANCELLED if self._cancelled else PipelineState.FAILED
             self._reports.set_exception(error)
         else:
+            self._log_sizes(reports)
             self._state = PipelineState.DONE
             self._reports.set_result(reports)
 
@@ -132,16 +136,16 @@ class EngineResult(PipelineResult):
 
     def metrics(self) -> Any:
         """The counters, distributions and gauges of user code. They are there once the job is done."""
-        return internals.metric_results(info for report in self._finished_reports() for info in report.metrics)
+        reports = self._reports.result() if self.state == PipelineState.DONE else []
+        return internals.metric_results(info for report in reports for info in report.metrics)
 
-    def sent_bytes(self) -> list[tuple[str, str, int]]:
-        """The stage's name, the route and the size of each channel, once the job is done."""
-        reports = self._finished_reports()
-        return [
-            (stage.name, channel.route, sum(report.sent_bytes[channel.number] for report in reports))
-            for stage in self._stages
-            for channel in stage.outputs
-        ]
-
-    def _finished_reports(self) -> list[TaskReport]:
-        return self._reports.result() if self.state == PipelineState.DONE else []
+    def _log_sizes(self, reports: list[TaskReport]) -> None:
+        sizes = sum((report.sent_bytes for report in reports), collections.Counter[int]())
+        for stage in self._stages:
+            for channel in (each for each in stage.outputs if sizes[each.number]):
+                _LOG.info(
+                    "Sent %s bytes by the route %r from %s",
+                    f"{sizes[channel.number]:,}",
+                    str(channel.route),
+                    stage.name,
+                )
