@@ -43,13 +43,13 @@ def in_place(data: Path):
     return node, node.outputs["result"]
 
 
-def run(components, work: Path) -> None:
+def run(components, work: Path, beam_args: list[str] | None = None) -> None:
     pipeline = tfx.dsl.Pipeline(
         pipeline_name="tickets",
         pipeline_root=str(work / "pipeline"),
         components=components,
         metadata_connection_config=tfx.orchestration.metadata.sqlite_metadata_connection_config(str(work / "db")),
-        beam_pipeline_args=["--runner=FnApiRunner", "--direct_num_workers=0"],
+        beam_pipeline_args=beam_args or ["--runner=FnApiRunner", "--direct_num_workers=0"],
     )
     tfx.orchestration.LocalDagRunner().run(pipeline)
 
@@ -60,7 +60,7 @@ def import_schema(work: Path):
     return tfx.components.ImportSchemaGen(str(work / "schema.pbtxt"))
 
 
-def main(work: Path, source=copied) -> None:
+def main(work: Path, source=copied, beam_args: list[str] | None = None) -> None:
     topics = write_sample(work / "data")
     (importer, examples), schema = source(work / "data"), import_schema(work)
     module_file = str(HERE / "tfx_module.py")
@@ -75,7 +75,7 @@ def main(work: Path, source=copied) -> None:
     pusher = tfx.components.Pusher(
         trainer.outputs["model"], push_destination=tfx.proto.PushDestination(filesystem=folder)
     )
-    run([importer, schema, transform, trainer, pusher], work)
+    run([importer, schema, transform, trainer, pusher], work, beam_args)
 
     model = tf.saved_model.load(max((work / "serving").iterdir()))
     answer = model.signatures["serving_default"](description=tf.constant(["Can I return the kettle for a refund?"]))
@@ -83,8 +83,8 @@ def main(work: Path, source=copied) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to Beam, such as --runner.")
     parser.add_argument("work", type=Path, help="the folder for data, artifacts and the model")
     parser.add_argument("--in-place", action="store_true", help="import the records without ImportExampleGen")
-    args = parser.parse_args()
-    main(args.work.resolve(), in_place if args.in_place else copied)
+    args, beam_args = parser.parse_known_args()
+    main(args.work.resolve(), in_place if args.in_place else copied, beam_args)

@@ -76,7 +76,9 @@ def _parser() -> argparse.ArgumentParser:
         viewer.add_argument("--top", type=declare.integer(1), default=20, metavar="N", help="lines (default: 20)")
     command("clean", "remove what an unfinished job left behind").add_argument("output", metavar="OUT")
     command("doctor", "check what a runner needs").add_argument("--runner", help="a runner's name or config")
-    command("fetch", "fetch an engine's jar ahead of time").add_argument("engine", help="flink, spark, or a config")
+    command("fetch", "fetch the jar of Beam's job server ahead of time").add_argument(
+        "engine", help="flink, spark, or a config"
+    )
     return parser
 
 

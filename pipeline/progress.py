@@ -3,6 +3,7 @@
 import collections
 import concurrent.futures
 import datetime
+import logging
 import threading
 import time
 from collections.abc import Callable
@@ -75,6 +76,7 @@ class _EngineDisplay:
 
     def __init__(self, bars: rich.progress.Progress, shown: bool) -> None:
         self._bars, self._shown = bars, shown
+        self._stage: int | None = None
         self._bar: rich.progress.TaskID | None = None
         self._logged = time.monotonic()
 
@@ -82,6 +84,9 @@ class _EngineDisplay:
         if not (at := result.progress()):
             return
         status = f"stage {at.stage + 1} of {at.stages}" + f", {at.finished_tasks} of {at.tasks} tasks" * bool(at.tasks)
+        if at.stage != self._stage:
+            self._stage = at.stage
+            logging.getLogger(__name__).info("%s: %s (%s)", result.engine, status, result.stage_names[at.stage])
         if self._bar is None:
             self._bar = self._bars.add_task(result.engine, total=at.stages, status="")
         self._bars.update(

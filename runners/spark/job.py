@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gramsift.runners.spark import session
-from gramsift.runners.spark.task import COLUMNS, FAILURE, REPORT, SparkTask
+from gramsift.runners.spark.task import FAILURE, REPORT, SCHEMA, SparkTask
 from gramsift.runners.stages.plan import Route, Stage
 from gramsift.runners.stages.runner import Progress
 
@@ -88,33 +88,39 @@ class SparkJob:
 
     def _run_stage(self, stage: Stage) -> list[bytes]:
         from pyspark import StorageLevel
+        from pyspark.sql.functions import col
+        from pyspark.sql.pandas.types import from_arrow_schema
 
         if (rows := self._input_of(stage)) is None:
             return []
         sides = {number: self._sides[number] for number in stage.side_channels}
         task = SparkTask(self._codes[stage.number], sides, self._failure.add if self._failure else None)
         self._spark.conf.set(_ROWS_A_BATCH, _KEYED_ROWS_A_BATCH if stage.route == Route.GROUP else 1)
-        output = rows.mapInArrow(lambda batches: task(batches), COLUMNS)
+        output = rows.mapInArrow(lambda batches: task(batches), from_arrow_schema(SCHEMA))
         collected = [REPORT, FAILURE, *(channel.number for channel in stage.outputs if channel.route == Route.SIDE)]
         if any(channel.route != Route.SIDE for channel in stage.outputs):
             # Unlike a local checkpoint, this is made again from its inputs if an executor is lost.
             self._kept[stage.number] = output.persist(StorageLevel.DISK_ONLY)
         reports = []
-        for row in self._collect(output.where(f"channel IN ({', '.join(map(str, collected))})"), stage):
+        for row in self._collect(output.where(col("channel").isin(collected)), stage):
             if row.channel == FAILURE:
                 raise RuntimeError(row.value.decode())
             (reports if row.channel == REPORT else self._sides[row.channel]).append(bytes(row.value))
         filled = {number for report in reports for number in pickle.loads(report).sent_bytes} - set(collected)
-        self._frames |= {number: output.where(f"channel = {number}") for number in filled}
+        self._frames |= {number: output.where(col("channel") == number) for number in filled}
         self._release_all_read(stage)
         return reports
 
     def _input_of(self, stage: Stage) -> Any:
         """None if the stage has no input, and so nothing to do."""
+        from pyspark.sql.functions import lit
+
         if stage.route == Route.IMPULSE:
             # The first has idle tasks beside it, whose workers import Beam meanwhile and not in a later stage.
             tasks = self._tasks() if stage.number == 0 else 1
-            return self._spark.range(0, 1, 1, tasks).selectExpr("X'' AS key", "X'' AS value")
+            return self._spark.range(0, 1, 1, tasks).select(
+                *(lit(bytearray()).alias(name) for name in ("key", "value"))
+            )
         if not (frames := [self._frames[each.number] for each in stage.inputs if each.number in self._frames]):
             return None
         rows = functools.reduce(lambda first, second: first.union(second), frames)

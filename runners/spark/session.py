@@ -13,12 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from gramsift.runners import addresses, java
+from gramsift.runners.spark.class_cache import class_cache_flag
 from gramsift.runners.stages.options import engine_settings
 from gramsift.transforms.core.errors import InputError, JobError, require_extra
 
 _BEAMS_DEFAULT_MASTER = "local[4]"
 _CONNECT_PORT = 15002
-_JAVA_VERSIONS = {"3.5": range(8, 18), "4": range(17, 26)}
+_JAVA_VERSIONS = {"3.5": range(11, 18), "4": range(17, 26)}
 _EMBEDDED = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.host": "127.0.0.1",
@@ -27,10 +28,22 @@ _EMBEDDED = {
     **dict.fromkeys(("spark.shuffle.compress", "spark.shuffle.spill.compress", "spark.rdd.compress"), "false"),
     **dict.fromkeys(("spark.shuffle.checksum.enabled", "spark.sql.shuffle.orderIndependentChecksum.enabled"), "false"),
     "spark.buffer.size": str(1 << 20),
-    # Java's usual garbage collector stays: it frees our large rows without copying them.
-    "spark.driver.extraJavaOptions": f"{java.QUICK_COMPILER} -XX:+UseG1GC -XX:InitialRAMPercentage=100",
+    # Python's workers reuse freed memory, and do not ask the system for new pages with each batch.
+    "spark.executorEnv.MALLOC_ARENA_MAX": "1",
+    "spark.executorEnv.MALLOC_MMAP_MAX_": "0",
+    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(1 << 30),
 }
-_STOP_SECONDS = 10
+_JAVA_OPTIONS = "spark.driver.extraJavaOptions"
+_EMBEDDED_JAVA = [
+    "-XX:+IgnoreUnrecognizedVMOptions",  # some of these need a recent Java, or Linux
+    "-Xlog:cds*=off",
+    java.QUICK_COMPILER,
+    "-XX:+UseG1GC",  # it frees our large rows without copying them
+    "-XX:InitialRAMPercentage=100",  # of the heap's limit: growing it costs collections
+    "-XX:MetaspaceSize=256m",
+    "-XX:+UseTransparentHugePages",
+]
+_STOP_SECONDS = 60  # the first exit also writes the cache of classes
 _LOG_TAIL = 500
 
 
@@ -132,6 +145,9 @@ def started(options: dict[str, Any]) -> Iterator[Any]:
             settings = {"spark.app.name": options["job_name"] or "gramsift", "spark.ui.showConsoleProgress": "false"}
             settings |= (_EMBEDDED if is_embedded(master) else {}) | submitted
             settings |= engine_settings("spark_conf", options["spark_conf"]) | {"spark.master": master}
+            if is_embedded(master) and not SparkContext._gateway:
+                flags = [*_EMBEDDED_JAVA, stack.enter_context(class_cache_flag()), settings.get(_JAVA_OPTIONS, "")]
+                settings[_JAVA_OPTIONS] = " ".join(flags)
             conf = SparkConf().setAll(list(settings.items()))
             gateway = SparkContext._gateway or stack.enter_context(_jvm(conf, options["engine_log"]))
             with _usual_ctrl_c():
@@ -157,6 +173,9 @@ def _jvm(conf: Any, log_path: str | None) -> Iterator[Any]:
             raise JobError(f"Spark ended as it started. {printed[-_LOG_TAIL:]}".strip()) from None
     try:
         yield gateway
+    except BaseException:
+        gateway.proc.kill()  # Spark has stopped by now, and nobody should wait for the cache of classes
+        raise
     finally:
         gateway.shutdown()
         SparkContext._gateway = SparkContext._jvm = None

@@ -12,8 +12,7 @@ import pyarrow as pa
 from gramsift.runners.stages import executor
 from gramsift.runners.stages.records import RECORD_BYTES
 
-COLUMNS = "channel int, key binary, position long, value binary"
-_SCHEMA = pa.schema({"channel": pa.int32(), "key": pa.binary(), "position": pa.int64(), "value": pa.binary()})
+SCHEMA = pa.schema({"channel": pa.int32(), "key": pa.binary(), "position": pa.int64(), "value": pa.binary()})
 REPORT, FAILURE = -1, -2  # channels to the driver
 _ROW_OVERHEAD = 200
 
@@ -52,7 +51,7 @@ class SparkTask:
             rows.append((channel, key, order, value))
             size += len(key) + len(value) + _ROW_OVERHEAD
             if size >= RECORD_BYTES or channel < 0:
-                put(pa.record_batch(list(map(list, zip(*rows, strict=True))), schema=_SCHEMA))
+                put(pa.record_batch(list(map(list, zip(*rows, strict=True))), schema=SCHEMA))
                 rows.clear()
                 size = 0
 

@@ -1,5 +1,6 @@
 """Every use of Beam's internals by the Spark and Flink runners. The extras bound Beam to the versions tested."""
 
+import itertools
 import os
 import tempfile
 import time
@@ -9,13 +10,14 @@ from typing import Any
 from apache_beam.coders import coder_impl
 from apache_beam.internal import pickler
 from apache_beam.io.filesystems import FileSystems
-from apache_beam.metrics import monitoring_infos
+from apache_beam.metrics.execution import MetricResult
+from apache_beam.metrics.metric import MetricResults
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.options.value_provider import RuntimeValueProvider
 from apache_beam.portability import common_urns, python_urns
-from apache_beam.portability.api import beam_fn_api_pb2, beam_runner_api_pb2, metrics_pb2
+from apache_beam.portability.api import beam_fn_api_pb2, beam_runner_api_pb2
 from apache_beam.runners import common, pipeline_context
-from apache_beam.runners.portability.fn_api_runner import fn_runner, translations
+from apache_beam.runners.portability.fn_api_runner import translations
 from apache_beam.runners.worker import bundle_processor, operations, statesampler
 from apache_beam.transforms import environments, sideinputs
 from apache_beam.utils.windowed_value import WindowedValue
@@ -67,7 +69,7 @@ def side_inputs_of(transform: Any) -> dict[str, str]:
 
 def describe(transforms: Sequence[Any], sinks: Sequence[str], components: Any) -> bytes:
     """What `Bundle` needs to run these transforms. `sinks` names the PCollections that leave the stage."""
-    named = {f"transform {index}": transform for index, transform in enumerate(transforms)}
+    named = {transform.unique_name: transform for transform in transforms}  # metrics are known by these names
     for index, collection in enumerate(sinks):
         spec = api.FunctionSpec(urn=_SINK, payload=str(index).encode())
         named[f"sink {index}"] = api.PTransform(unique_name=f"sink {index}", spec=spec, inputs={"in": collection})
@@ -99,10 +101,28 @@ def set_up_worker(options: Mapping[str, Any], main_session: bytes | None) -> Non
             pickler.load_session(file.name)
 
 
-def metric_results(reports: Iterable[bytes]) -> Any:
-    """The `MetricResults` of a pipeline, from what `Bundle.metrics` gave in each of its tasks."""
-    infos = monitoring_infos.consolidate(map(metrics_pb2.MonitoringInfo.FromString, reports))
-    return fn_runner.FnApiMetrics({"": list(infos)})
+class PipelineMetrics(MetricResults):
+    """Adds up what `Bundle.run` gave in each of a pipeline's tasks."""
+
+    def __init__(self, updates: Iterable[Any]) -> None:
+        kinds = ("counters", "distributions", "gauges", "string_sets", "bounded_tries")
+        self._values: dict[str, dict[Any, Any]] = {kind: {} for kind in kinds}
+        for update, (kind, values) in itertools.product(updates, self._values.items()):
+            for key, value in getattr(update, kind).items():
+                if key in values:
+                    value = value + values[key] if kind == "counters" else value.combine(values[key])
+                values[key] = value
+
+    def query(self, filter: Any = None) -> dict[str, list[MetricResult]]:
+        def result(kind: str, key: Any) -> MetricResult:
+            value = self._values[kind][key]
+            value = value if kind == "counters" else value.get_result()
+            return MetricResult(key, value, value)
+
+        return {
+            kind: [result(kind, key) for key in values if self.matches(filter, key)]
+            for kind, values in self._values.items()
+        }
 
 
 class _Sink(operations.Operation):
@@ -153,7 +173,7 @@ class Bundle:
         elements: Iterable[WindowedValue],
         side_input: Callable[[str], Iterator[WindowedValue]],
         sinks: Sequence[Callable[[WindowedValue], None]],
-    ) -> list[bytes]:
+    ) -> list[Any]:
         """Feeds `elements` to the transforms that read `collection`. Returns the metrics that user code kept."""
         sides = _SideInputs(side_input, self._descriptor, self._context)
         processor = bundle_processor.BundleProcessor(frozenset(), self._descriptor, sides, None)
@@ -181,13 +201,9 @@ class Bundle:
                 operation.finish()
         finally:
             statesampler.set_current_tracker(None)
-        reports = [
-            info
-            for name, operation in processor.ops.items()
-            for info in operation.user_monitoring_infos(self._descriptor.transforms[name].unique_name).values()
-        ]
+        updates = [operation.metrics_container.get_cumulative() for operation in processor.ops.values()]
         processor.shutdown()
-        return [info.SerializeToString() for info in reports]
+        return [update for update in updates if any(vars(update).values())]
 
 
 def _resume_deferred(deferred: list[Any]) -> None:

@@ -25,7 +25,7 @@ class TaskReport:
     """What the driver learns of a finished task."""
 
     sent_bytes: collections.Counter[int] = dataclasses.field(default_factory=collections.Counter)  # by channel
-    metrics: list[bytes] = dataclasses.field(default_factory=list)
+    metrics: list[Any] = dataclasses.field(default_factory=list)
 
 
 def task_code(stage: Stage, setup: bytes) -> bytes:

@@ -91,6 +91,7 @@ class EngineResult(PipelineResult):
     def __init__(self, engine: str, job: EngineJob, stages: list[Stage]) -> None:
         super().__init__(PipelineState.RUNNING)
         self.engine, self._job, self._stages = engine, job, stages
+        self.stage_names = [stage.name for stage in stages]
         self._cancelled = False
         self._reports: concurrent.futures.Future[list[TaskReport]] = concurrent.futures.Future()
         # Not a daemon, so that a program which does not wait for the job still sees it through, as on Direct.
@@ -137,7 +138,7 @@ class EngineResult(PipelineResult):
     def metrics(self) -> Any:
         """The counters, distributions and gauges of user code. They are there once the job is done."""
         reports = self._reports.result() if self.state == PipelineState.DONE else []
-        return internals.metric_results(info for report in reports for info in report.metrics)
+        return internals.PipelineMetrics(update for report in reports for update in report.metrics)
 
     def _log_sizes(self, reports: list[TaskReport]) -> None:
         sizes = sum((report.sent_bytes for report in reports), collections.Counter[int]())

@@ -57,11 +57,23 @@ def test_the_same_vocabulary_bytes_and_records(engine, tmp_path, kind, settings)
     for where in (["--output", direct], ["--output", other, "--runner", engine.name, "--", *engine.args]):
         done = gramsift(*job, *settings.split(), *where)
         assert done.returncode == 0, done.stderr
-    assert f"Starting {engine.name.title()}" in done.stderr
+    assert "job server, as with" not in done.stderr
     assert stored_bytes(other) == stored_bytes(direct) and stored_bytes(other)["text.txt"].count(b"\n") == 200
     assert records_in_order(other, kind) == records_in_order(direct, kind) and records_in_order(other, kind)
     assert manifest_of(other)["rows"] == manifest_of(direct)["rows"]
     assert manifest_of(other)["rows"]["written"] == len(ROWS)
+
+
+def test_an_update_of_counts_that_the_engine_kept(our_engine, tmp_path):
+    first, *others = sorted(write_input(tmp_path / "in", "parquet").iterdir())
+    job = ["vocab", "--text", "text", "--label", "label", "--top-k", "200"]
+    for more in (
+        ["--input", first, *others, "--output", tmp_path / "direct"],
+        ["--input", first, "--keep-counts", "--output", tmp_path / "first", "--runner", our_engine.name],
+        ["--input", *others, "--update", tmp_path / "first", "--output", tmp_path / "all", "--runner", our_engine.name],
+    ):
+        assert (done := gramsift(*job, *more)).returncode == 0, done.stderr
+    assert stored_bytes(tmp_path / "all") == stored_bytes(tmp_path / "direct")
 
 
 def test_wrong_input_gets_the_same_message(engine, tmp_path):
@@ -75,11 +87,9 @@ def test_wrong_input_gets_the_same_message(engine, tmp_path):
     assert message in other.stderr.splitlines() and len(other.stderr.splitlines()) < 6
 
 
-# As a PortableRunner, even Prism carries the blocks in its shuffle. Under its own name it gets spill files.
-@pytest.mark.parametrize("runner", [None, "PortableRunner"])
-def test_the_public_transforms_in_a_users_pipeline(engine, tmp_path, runner):
+def test_the_public_transforms_in_a_users_pipeline(engine, tmp_path):
     rows = [row | {"id": index} for index, row in enumerate(ROWS.to_pylist())]
-    with engine.launch() as options, beam.Pipeline(runner, options) as pipeline:
+    with engine.launch() as options, beam.Pipeline(options=options) as pipeline:
         source = pipeline | beam.Create(rows)
         vocabularies = source | BuildVocabulary("text", label="label", top_k=150)
         vocabularies | beam.Map(Vocabulary.save, str(tmp_path / "text.parquet"))

@@ -43,10 +43,10 @@ def environment_without_gramsift(folder):
     return packages
 
 
-def test_extra_package_installs_gramsift_on_a_worker(engine, tmp_path):
+def test_extra_package_installs_gramsift_on_a_worker(job_server, tmp_path):
     wheel, packages = built_wheel(tmp_path / "source"), environment_without_gramsift(tmp_path / "worker")
     boot = tmp_path / "boot"
-    boot.write_text(BOOT.format(programs=engine.programs, folder=tmp_path))
+    boot.write_text(BOOT.format(programs=job_server.programs, folder=tmp_path))
     boot.chmod(0o755)
     variables = {
         "PATH": f"{tmp_path}/worker/bin:/usr/bin:/bin",
@@ -57,10 +57,10 @@ def test_extra_package_installs_gramsift_on_a_worker(engine, tmp_path):
     def folder_of_configs(_):
         from gramsift.runners import config
 
-        return str(config.SHIPPED), config.load_runner("direct").spills
+        return str(config.SHIPPED), config.load_runner("direct").runner
 
     process = json.dumps({"command": str(boot), "env": variables})
     args = ["--environment_type=PROCESS", f"--environment_config={process}", f"--extra_package={wheel}"]
-    with engine.launch(*args) as options, beam.Pipeline(options=options) as pipeline:
+    with job_server.launch(*args) as options, beam.Pipeline(options=options) as pipeline:
         found = pipeline | beam.Create([0]) | beam.Map(folder_of_configs)
-        assert_that(found, equal_to([(str(packages / "gramsift/configs"), True)]))
+        assert_that(found, equal_to([(str(packages / "gramsift/configs"), "FnApiRunner")]))

@@ -7,9 +7,7 @@ from jobs import build_without_beam, random_rows
 pytestmark = pytest.mark.engine
 
 
-# As a PortableRunner, even Prism carries the blocks in its shuffle. Under its own name it gets spill files.
-@pytest.mark.parametrize("runner", [None, "PortableRunner"])
-def test_a_labeled_vocabulary(engine, tmp_path, runner):
+def test_a_labeled_vocabulary(engine, tmp_path):
     import tensorflow as tf
     import tensorflow_transform as tft
     from tft_runs import analyze, stored
@@ -24,6 +22,6 @@ def test_a_labeled_vocabulary(engine, tmp_path, runner):
     rows = random_rows(1, rows=1000, words=400, labels=7, unlabeled=0).select(["text", "label"])
     spec = {"text": tf.io.FixedLenFeature([], tf.string), "label": tf.io.FixedLenFeature([], tf.int64)}
     with engine.launch() as options:
-        export = analyze(preprocessing_fn, rows.to_pylist(), spec, tmp_path, beam.Pipeline(runner, options))
+        export = analyze(preprocessing_fn, rows.to_pylist(), spec, tmp_path, beam.Pipeline(options=options))
     expected = build_without_beam(rows, label="label", top_k=150)
     assert stored(export, "ngrams") == [ngram.encode() for ngram in expected.ngrams]

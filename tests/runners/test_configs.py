@@ -6,6 +6,7 @@ import psutil
 import pytest
 from apache_beam.options import pipeline_options as views
 
+from gramsift.runners.choice import check_runner
 from gramsift.runners.config import SHIPPED, load_runner
 from gramsift.runners.launching import launch
 from gramsift.transforms.core.errors import InputError
@@ -18,22 +19,24 @@ def own_config(tmp_path, text):
 
 
 def test_a_plain_direct_job_is_checked_without_importing_beam():
-    code = "import sys, gramsift.runners.config as r; r.load_runner('direct').check(['a'], []); print(*sys.modules)"
+    code = "import sys, gramsift.runners.choice as c; c.check_runner(c.choose_runner('direct', [], print), ['a'], [])"
+    code += "; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "gramsift.runners.config" in modules and "apache_beam" not in modules
 
 
-def test_which_shipped_configs_spill_and_which_are_remote():
-    configs = [load_runner(path.stem) for path in SHIPPED.glob("*.yaml")]
-    assert [config.name for config in configs if config.spills] == ["direct"]
-    assert {config.name for config in configs if config.remote} == {"flink-cluster", "spark-cluster", "dataflow"}
+def test_which_shipped_configs_are_remote():
+    remote = {path.stem for path in SHIPPED.glob("*.yaml") if load_runner(path.stem).remote}
+    assert remote == {"flink-cluster", "spark-cluster", "beam-flink-cluster", "beam-spark-cluster", "dataflow"}
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in SHIPPED.glob("*.yaml")))
 def test_beams_parser_takes_each_shipped_config(name):
     config = load_runner(name)
     flags = config.flags([f"--{option}=x" for option in config.required], workers=3, memory=4 << 30)
-    flags.refuse_unknown(["execution_mode_for_batch"])  # an option of Flink's job server, not of the Python SDK
+    flags.refuse_unknown(
+        ["execution_mode_for_batch", "storage_level"]
+    )  # options of the job servers, not of the Python SDK
     assert "$" not in " ".join(flags.args)
 
 
@@ -74,11 +77,11 @@ def test_the_users_options_win_and_lists_add_up(tmp_path):
 )
 def test_wrong_beam_options_are_refused(args, message):
     with pytest.raises(InputError, match=message):
-        load_runner("direct").check([], args)
+        check_runner(load_runner("direct"), [], args)
 
 
 def test_options_that_only_a_job_server_knows_wait_for_its_word():
-    flags = load_runner("flink").flags(["--object_reuse", "true", "--objet_reuse=true"])
+    flags = load_runner("beam-flink").flags(["--object_reuse", "true", "--objet_reuse=true"])
     with pytest.raises(InputError, match=r"'--objet_reuse'.*Did you mean --object_reuse"):
         flags.refuse_unknown(["execution_mode_for_batch", "object_reuse"])
 
@@ -105,21 +108,21 @@ def test_unknown_runners(tmp_path):
     with pytest.raises(InputError, match="Did you mean 'flink'"):
         load_runner("flnk")
     with pytest.raises(InputError, match="cannot load the runner 'StormRunner'"):
-        own_config(tmp_path, "runner: StormRunner").check([], [])
+        check_runner(own_config(tmp_path, "runner: StormRunner"), [], [])
 
 
 @pytest.mark.parametrize("name", ["flink-cluster", "spark-cluster", "dataflow"])
 def test_a_local_path_is_refused_for_a_remote_cluster(name):
     with pytest.raises(InputError, match="'out' is on this machine"):
-        load_runner(name).check(["gs://bucket/in", "out"], [])
+        check_runner(load_runner(name), ["gs://bucket/in", "out"], [])
 
 
 def test_shared_folders_admit_only_what_lies_below_them(tmp_path):
     config = own_config(tmp_path, "runner: FnApiRunner\nremote: true\nshared_folders: [/mnt/data]")
-    config.check(["/mnt/data/in/*.parquet", "s3://bucket/out"], [])
+    check_runner(config, ["/mnt/data/in/*.parquet", "s3://bucket/out"], [])
     for path in ("/mnt/database", "/mnt/data/../home", "data"):
         with pytest.raises(InputError, match="is on this machine"):
-            config.check([path], [])
+            check_runner(config, [path], [])
 
 
 class TestDataflow:
@@ -150,11 +153,11 @@ class TestDataflow:
     )
     def test_wrong_options(self, args, wrong, message):
         with pytest.raises(InputError, match=message):
-            load_runner("dataflow").check([], [*args, wrong])
+            check_runner(load_runner("dataflow"), [], [*args, wrong])
 
     def test_missing_options_are_named_together(self, args):
         with pytest.raises(InputError, match=r"--temp_location \(a gs:// folder.*--extra_package"):
-            load_runner("dataflow").check([], args[:2])
+            check_runner(load_runner("dataflow"), [], args[:2])
 
 
 def test_cached_views_stay_live_and_a_pipelines_copy_has_its_own():

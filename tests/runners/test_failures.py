@@ -51,7 +51,7 @@ def test_a_failure_on_direct(caplog, step, kind, message):
         launch(load_runner("direct"), 2, 0, [], print) as options,
         beam.Pipeline(options=options) as pipeline,
     ):
-        pipeline | beam.Create([1, 2]) | beam.Map(step)
+        pipeline | beam.Create([1]) | beam.Map(step)
     explained = explain_failure(raised.value)
     assert type(explained) is kind and str(explained).startswith(message)
     assert "while running" not in str(explained) and "Traceback" not in caplog.text

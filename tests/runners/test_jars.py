@@ -9,9 +9,9 @@ import pytest
 from apache_beam.utils.subprocess_server import JavaJarServer
 from runner_rigs import dead_address, http_server
 
-from gramsift.runners import job_server, maven
 from gramsift.runners.config import load_runner
 from gramsift.runners.diagnosis import doctor, fetch_jar
+from gramsift.runners.job_server import maven, server
 from gramsift.runners.launching import launch
 from gramsift.transforms.core.errors import InputError, JobError
 
@@ -35,7 +35,7 @@ def published(path=PATH):
 
 
 def jar_finding():
-    return next(finding for finding in doctor("flink") if finding.subject == "jar")
+    return next(finding for finding in doctor("beam-flink") if finding.subject == "jar")
 
 
 def test_a_jar_is_fetched_once_and_again_when_damaged(maven_settings):
@@ -152,7 +152,7 @@ def test_a_named_jar_that_is_wrong(tmp_path, name, content, message):
     if content:
         (tmp_path / name).write_bytes(content)
     args = [f"--flink_job_server_jar={tmp_path / name}"]
-    with pytest.raises(InputError, match=message), launch(load_runner("flink"), 1, 0, args, print):
+    with pytest.raises(InputError, match=message), launch(load_runner("beam-flink"), 1, 0, args, print):
         pass
     assert not list(tmp_path.glob("gramsift-*"))
 
@@ -160,8 +160,10 @@ def test_a_named_jar_that_is_wrong(tmp_path, name, content, message):
 @pytest.mark.parametrize("engine, master", [("flink", "--flink-master [local]"), ("spark", "-url local[3]")])
 def test_the_job_servers_command(tmp_path, engine, master):
     (tmp_path / "a.jar").write_bytes(JAR)
-    flags = load_runner(engine).flags([f"--{engine}_job_server_jar={tmp_path}/a.jar"], workers=3, memory=4 << 30)
-    command, address = job_server.command(flags, tmp_path, print)
+    flags = load_runner(f"beam-{engine}").flags(
+        [f"--{engine}_job_server_jar={tmp_path}/a.jar"], workers=3, memory=4 << 30
+    )
+    command, address = server.command(flags, tmp_path, print)
     for_java, for_server = " ".join(map(str, command)).split(f" -jar {tmp_path}/a.jar ")
     assert "-Xmx2048m" in for_java and "--add-opens=java.base/java.nio=ALL-UNNAMED" in for_java
     assert master in for_server and "--expansion-port -1" in for_server
@@ -174,7 +176,7 @@ def test_java_that_exits_at_the_start_gives_its_reason(tmp_path, engine):
     args, said = [f"--{engine}_job_server_jar={tmp_path}/a.jar"], []
     with (
         pytest.raises(JobError, match=r"status 1 as it started: java.lang.ClassNotFoundException: Absent$"),
-        launch(load_runner(engine), 1, 0, args, said.append),
+        launch(load_runner(f"beam-{engine}"), 1, 0, args, said.append),
     ):
         pass
     (log,) = tmp_path.glob("gramsift-*")

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Builds .venv-tfx: TFX 1.21, gramsift and pytest. Below glibc 2.39 it also needs micromamba.
+# Builds .venv-tfx: TFX 1.21, gramsift, Spark and pytest. Below glibc 2.39 it also needs micromamba.
 set -eu
 cd "$(dirname "$0")/../.."
 env=$PWD/.venv-tfx
@@ -8,7 +8,7 @@ rm -rf "$env"
 python=$env/bin/python
 # pip's own resolver takes far longer over TFX's requirements, and cannot be told to assume a newer glibc.
 "$python" -m pip install --quiet --disable-pip-version-check uv
-install() { "$env/bin/uv" pip install --quiet --python "$python" "$@" tfx==1.21.0 pytest psutil --editable '.[tf]'; }
+install() { "$env/bin/uv" pip install --quiet --python "$python" "$@" tfx==1.21.0 pytest psutil --editable '.[tf,spark]'; }
 
 if "$python" -c 'import platform, sys; sys.exit([*map(int, platform.libc_ver()[1].split("."))] < [2, 39])'; then
     install

@@ -24,8 +24,11 @@ def example(monkeypatch):
     return importlib.import_module("tfx_pipeline")
 
 
-def test_the_example_trains_and_exports_a_model(example, tmp_path, capsys):
-    example.main(tmp_path)
+@pytest.mark.parametrize(
+    "beam_args", [None, ["--runner=gramsift.runners.spark.PySparkRunner"]], ids=["direct", "spark"]
+)
+def test_the_example_trains_and_exports_a_model(example, tmp_path, capsys, beam_args):
+    example.main(tmp_path, beam_args=beam_args)
     printed = capsys.readouterr().out
     assert float(re.search(r"^accuracy: (.*)", printed, re.MULTILINE)[1]) > 0.8
     assert "prediction: refund" in printed

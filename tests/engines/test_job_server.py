@@ -1,4 +1,4 @@
-"""Starting, watching and stopping a real engine."""
+"""Starting, watching and stopping a real job server."""
 
 import contextlib
 import os
@@ -13,8 +13,8 @@ import pytest
 from apache_beam.testing.util import assert_that, equal_to
 from runner_rigs import dead_address, has_ended, wait_for
 
-from gramsift.runners import portable
 from gramsift.runners.failures import explain_failure
+from gramsift.runners.job_server import running
 from gramsift.transforms.core.errors import InputError, JobError
 
 pytestmark = [pytest.mark.engine, pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")]
@@ -38,8 +38,8 @@ def nothing_is_left_running():
     assert set(psutil.Process().children(recursive=True)) <= before
 
 
-def failure_of(engine, step):
-    with pytest.raises(JobError) as raised, engine.launch() as options:
+def failure_of(job_server, step):
+    with pytest.raises(JobError) as raised, job_server.launch() as options:
         try:
             with beam.Pipeline(options=options) as pipeline:
                 pipeline | beam.Create([1]) | beam.Map(step)
@@ -48,7 +48,7 @@ def failure_of(engine, step):
     return raised.value
 
 
-def test_workers_are_processes_of_this_python_with_the_jobs_options(engine, tmp_path, monkeypatch):
+def test_workers_are_processes_of_this_python_with_the_jobs_options(job_server, tmp_path, monkeypatch):
     driver, said = os.getpid(), []
 
     def describe(group):
@@ -58,60 +58,63 @@ def test_workers_are_processes_of_this_python_with_the_jobs_options(engine, tmp_
         time.sleep(0.7)
         return sorted(group[1]), os.getpid() != driver, sys.prefix, "mine" in RuntimeValueProvider.experiments
 
-    monkeypatch.setattr(portable, "SAY_EVERY_SECONDS", 0.1)
-    with engine.launch("--experiments=mine", say=said.append) as options, beam.Pipeline(options=options) as pipeline:
+    monkeypatch.setattr(running, "SAY_EVERY_SECONDS", 0.1)
+    with (
+        job_server.launch("--experiments=mine", say=said.append) as options,
+        beam.Pipeline(options=options) as pipeline,
+    ):
         seen = pipeline | beam.Create([(0, 1), (0, 2)]) | beam.GroupByKey() | beam.Map(describe)
         assert_that(seen, equal_to([([1, 2], True, sys.prefix, True)]))
     assert any("without authentication" in line for line in said) and any("reports running" in line for line in said)
     assert not list((tmp_path / "tmp").glob("gramsift-*"))
 
 
-def test_an_http_proxy_is_not_used_between_local_processes(engine, monkeypatch):
+def test_an_http_proxy_is_not_used_between_local_processes(job_server, monkeypatch):
     monkeypatch.delenv("no_proxy", raising=False)
     with dead_address() as proxy:
         monkeypatch.setenv("http_proxy", f"http://{proxy}")
-        with engine.launch() as options, beam.Pipeline(options=options) as pipeline:
+        with job_server.launch() as options, beam.Pipeline(options=options) as pipeline:
             assert_that(pipeline | beam.Create([1]) | beam.Map(str), equal_to(["1"]))
     assert "no_grpc_proxy" not in os.environ
 
 
-def test_a_python_error_arrives_as_itself(engine, tmp_path, caplog):
-    error = failure_of(engine, lambda x: x / 0)
+def test_a_python_error_arrives_as_itself(job_server, tmp_path, caplog):
+    error = failure_of(job_server, lambda x: x / 0)
     assert str(error).startswith("The job failed: ZeroDivisionError: division by zero") and "\n" not in str(error)
     (log,) = (tmp_path / "tmp").glob("gramsift-*")
     assert "Traceback" in log.read_text() and "Traceback" not in caplog.text
 
 
-def test_a_killed_worker_is_named(engine):
-    error = failure_of(engine, lambda _: os.kill(os.getpid(), signal.SIGKILL))
+def test_a_killed_worker_is_named(job_server):
+    error = failure_of(job_server, lambda _: os.kill(os.getpid(), signal.SIGKILL))
     assert str(error) == "A Python worker was killed, perhaps for lack of memory."
 
 
-def test_a_worker_that_cannot_start_does_not_hang_the_job(engine, tmp_path, monkeypatch):
+def test_a_worker_that_cannot_start_does_not_hang_the_job(job_server, tmp_path, monkeypatch):
     (tmp_path / "apache_beam.py").write_text("raise ImportError('a broken install')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    assert str(failure_of(engine, str)) == "A Python worker ended with status 1."
+    assert str(failure_of(job_server, str)) == "A Python worker ended with status 1."
     (log,) = (tmp_path / "tmp").glob("gramsift-*")
     assert "a broken install" in log.read_text()
 
 
-def test_a_killed_job_server_is_named(engine):
-    with pytest.raises(JobError, match=r"job server of \w+ was killed"), engine.launch() as options:
+def test_a_killed_job_server_is_named(job_server):
+    with pytest.raises(JobError, match=r"job server of \w+ was killed"), job_server.launch() as options:
         (server,) = psutil.Process().children()
         with beam.Pipeline(options=options) as pipeline:
             pipeline | beam.Create([server.pid]) | beam.Map(os.kill, signal.SIGKILL)
 
 
-def test_an_unknown_option_is_refused(engine):
-    with pytest.raises(InputError, match="Did you mean --parallelism"), engine.launch("--paralelism=2"):
+def test_an_unknown_option_is_refused(job_server):
+    with pytest.raises(InputError, match="Did you mean --parallelism"), job_server.launch("--paralelism=2"):
         pass
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
-def test_all_processes_end_with_the_driver(engine, tmp_path, ending):
+def test_all_processes_end_with_the_driver(job_server, tmp_path, ending):
     marker = tmp_path / "working"
     driver = subprocess.Popen(
-        [sys.executable, "-c", ENDLESS_JOB, engine.name, marker, *engine.args],
+        [sys.executable, "-c", ENDLESS_JOB, job_server.name, marker, *job_server.args],
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell ignores it
     )
     try:
@@ -135,10 +138,10 @@ def separate_pool():
             pool.terminate()
 
 
-def test_a_separate_worker_pool_serves_as_on_a_cluster(engine):
+def test_a_separate_worker_pool_serves_as_on_a_cluster(job_server):
     with (
         separate_pool() as (pid, address),
-        engine.launch("--environment_type=EXTERNAL", f"--environment_config={address}") as options,
+        job_server.launch("--environment_type=EXTERNAL", f"--environment_config={address}") as options,
         beam.Pipeline(options=options) as pipeline,
     ):
         assert_that(pipeline | beam.Create([0]) | beam.Map(lambda _: os.getppid()), equal_to([pid]))

@@ -1,0 +1,157 @@
+"""Runs the main job on standalone clusters of two workers, kills a worker, and compares the result with Direct's.
+
+The shipped cluster configs are used as they are. Input and output are on S3, and each worker has a folder of its own.
+Start this with clusters.sh.
+"""
+
+import argparse
+import contextlib
+import hashlib
+import io
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
+from commands import GRAMSIFT
+from runner_rigs import wait_for
+from seaweed import BUCKET, s3_server
+from workload import corpus
+
+from gramsift.runners import addresses
+from gramsift.transforms.core.errors import GramsiftError
+
+ENGINES = Path(__file__).parents[2] / "build" / "engines"
+# What the job's log says as the stage in which a worker is killed begins, and how often it has said that by then.
+MOMENTS = {"counting": ("FirstRound/Count", 1), "writing": ("Plan/Map(decode)", 2)}
+
+
+def kill_tree(process):
+    """As when its machine is lost."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        for member in [root := psutil.Process(process.pid), *root.children(recursive=True)]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                member.kill()
+    process.wait()
+
+
+def answers(ask):
+    with contextlib.suppress(GramsiftError):
+        return ask()
+
+
+class Cluster(contextlib.ExitStack):
+    """Has `flags` for the job, its `workers`, and the words by which its logs tell of a `loss`."""
+
+    def __init__(self, folder, environment):
+        super().__init__()
+        # As on a real worker, `python3` is the Python that has gramsift.
+        self.environment = os.environ | environment | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+        self.folder, self.workers = folder, []
+
+    def start(self, name, command, **environment):
+        (home := self.folder / name).mkdir(parents=True)
+        with (home / "log").open("w") as log:
+            own = self.environment | environment | {"TMPDIR": str(home), "SPARK_LOCAL_DIRS": str(home)}
+            process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, cwd=home, env=own)
+        self.callback(kill_tree, process)
+        return process
+
+    def log(self, name):
+        return (self.folder / name / "log").read_text(errors="replace")
+
+
+def spark(cluster, connect=False):
+    find = [sys.executable, "-c", "import pyspark; print(pyspark.__path__[0])"]
+    home = Path(subprocess.check_output(find, env=cluster.environment, text=True).strip())
+    cluster.environment |= {"SPARK_HOME": str(home), "SPARK_LOCAL_IP": "127.0.0.1"}
+    master, program = "spark://127.0.0.1:7077", ["bash", home / "bin/spark-class"]
+    cluster.start("master", [*program, "org.apache.spark.deploy.master.Master", "--host", "127.0.0.1"])
+    for name in ("worker-1", "worker-2"):
+        sizes = ["--cores", 1, "--memory", "2g", "--work-dir", cluster.folder / name]
+        cluster.workers.append(cluster.start(name, [*program, "org.apache.spark.deploy.worker.Worker", *sizes, master]))
+    wait_for(lambda: cluster.log("master").count("Registering worker") == 2, 120)
+    cluster.flags, cluster.loss = ["spark-cluster", "--", f"--spark_master_url={master}"], "Removing worker"
+    if connect:
+        server = ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]
+        cluster.start("connect", ["bash", home / "bin/spark-submit", "--master", master, *server])
+        wait_for(lambda: answers(lambda: addresses.connect("Spark Connect", "127.0.0.1:15002")), 120)
+        cluster.flags[-1] = "--spark_master_url=sc://127.0.0.1"
+
+
+def flink(cluster):
+    scripts = Path(cluster.environment["FLINK_HOME"], "bin")
+    cluster.start("master", ["bash", scripts / "jobmanager.sh", "start-foreground"], FLINK_LOG_DIR=".")
+    for name in ("worker-1", "worker-2"):
+        command = ["bash", scripts / "taskmanager.sh", "start-foreground", "-D", f"io.tmp.dirs={cluster.folder / name}"]
+        cluster.workers.append(cluster.start(name, command, FLINK_LOG_DIR="."))
+    wait_for(lambda: answers(lambda: addresses.ask_flink("127.0.0.1:8081").slots == 2), 120)
+    cluster.flags, cluster.loss = ["flink-cluster", "--", "--flink_master=127.0.0.1:8081"], "RESTARTING"
+
+
+FLINK_2 = {"FLINK_HOME": str(ENGINES / "flink-2/pyflink")}
+CASES = {
+    "spark-counting": (spark, {}, "counting"),
+    "spark-writing": (spark, {}, "writing"),
+    "spark-connect": (lambda cluster: spark(cluster, connect=True), {}, None),
+    "spark-3.5": (spark, {"PYTHONPATH": str(ENGINES / "spark-3.5")}, None),
+    "flink-counting": (flink, FLINK_2, "counting"),
+    "flink-writing": (flink, FLINK_2, "writing"),
+    "flink-1.20": (flink, {"FLINK_HOME": str(ENGINES / "flink-1.20/pyflink")}, None),
+}
+
+
+def run_job(output, environment, flags, at=None, then=None):
+    job = ["run", "--input", f"s3://{BUCKET}/in/*.parquet", "--text", "description", "--label", "label"]
+    job += ["--output", f"s3://{BUCKET}/{output}", "--workers", "2", "--verbose", "--runner", *flags]
+    with subprocess.Popen([*GRAMSIFT, *job], stderr=subprocess.PIPE, text=True, env=environment) as driver:
+        lines, seen = [], 0
+        for line in driver.stderr:
+            lines.append(line)
+            if at and ": stage " in line and at[0] in line and (seen := seen + 1) == at[1]:
+                time.sleep(1)
+                then()
+    assert driver.returncode == 0, "".join(lines[-40:])[-6000:]
+
+
+def result_of(client, output):
+    """The vocabulary's digest, and all the records in order."""
+
+    def read(folder):
+        found = client.list_objects_v2(Bucket=BUCKET, Prefix=f"{output}/{folder}/")["Contents"]
+        return [client.get_object(Bucket=BUCKET, Key=each["Key"])["Body"].read() for each in found]
+
+    records = pa.concat_tables([pq.read_table(io.BytesIO(part)) for part in read("records")])
+    return hashlib.sha256(b"".join(read("vocabulary"))).hexdigest(), records
+
+
+def main(cases, rows):
+    with tempfile.TemporaryDirectory() as scratch, s3_server(Path(scratch)) as (client, s3):
+        for part in corpus(scratch, rows).glob("*.parquet"):
+            client.upload_file(part, BUCKET, f"in/{part.name}")
+        run_job("direct", os.environ | s3, ["direct"])
+        expected = result_of(client, "direct")
+        for name in cases:
+            start, environment, moment = CASES[name]
+            with Cluster(Path(scratch, name), s3 | environment) as cluster:
+                start(cluster)
+                began = time.monotonic()
+                run_job(
+                    name, cluster.environment, cluster.flags, MOMENTS.get(moment), lambda: kill_tree(cluster.workers[0])
+                )
+                assert (cluster.loss in cluster.log("master")) == bool(moment), "the engine did not lose what we killed"
+            assert result_of(client, name) == expected, f"{name} gave another result than Direct"
+            print(f"{name}: Direct's vocabulary and records, in {time.monotonic() - began:.0f} s", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)} (default: all)")
+    parser.add_argument("--rows", type=int, default=4_000_000)
+    given = parser.parse_args()
+    main(given.cases or list(CASES), given.rows)

@@ -1,0 +1,170 @@
+"""`PySparkRunner` and `PipedFlinkRunner` on the embedded engines: pipelines of any kind, faults, and endings."""
+
+import hashlib
+import ipaddress
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+import venv
+
+import apache_beam as beam
+import psutil
+import pytest
+from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.portability.fn_api_runner import fn_runner_test
+from apache_beam.testing.util import assert_that, equal_to
+from commands import GRAMSIFT, call
+from manual import ROOT
+from random_pipelines import add_random_graph
+from runner_rigs import has_ended, wait_for
+
+from gramsift.runners.config import load_runner
+from gramsift.runners.failures import explain_failure
+from gramsift.transforms import InputError
+
+pytestmark = pytest.mark.engine
+
+# One for each kind of route and of transform. tests/runners/test_beams_suite.py runs all of them on the executor.
+BEAMS_TESTS = [
+    *("assert_that", "pardo_side_and_main_outputs", "gbk_side_input", "flatten_same_pcollections"),
+    *("sdf_with_sdf_initiated_checkpointing", "group_by_key_with_empty_pcoll_elements", "metrics"),
+]
+ENDLESS_JOB = """
+import pathlib, sys, time
+import apache_beam as beam
+
+with beam.Pipeline(argv=sys.argv[2:]) as pipeline:
+    pipeline | beam.Create([sys.argv[1]]) | beam.Map(lambda path: (pathlib.Path(path).touch(), time.sleep(600)))
+"""
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_left_running():
+    before = set(psutil.Process().children(recursive=True))
+    yield
+    assert set(psutil.Process().children(recursive=True)) <= before
+
+
+def own_pipeline(engine, *args):
+    """As a user's program makes it, with Beam's options alone."""
+    return beam.Pipeline(options=PipelineOptions([f"--runner={load_runner(engine.name).runner}", *args]))
+
+
+def test_a_choice_of_beams_own_tests(our_engine):
+    with our_engine.launch() as options:
+        suite = fn_runner_test.FnApiRunnerTest()
+        suite.create_pipeline = lambda is_drain=False: beam.Pipeline(options=options)
+        for name in BEAMS_TESTS:
+            getattr(suite, f"test_{name}")()
+
+
+def test_random_graphs_and_groups_of_large_values(our_engine):
+    def value(seed):
+        return random.Random(seed).randbytes((40 << 20) if seed == 0 else seed * 700_000)
+
+    def digests(values):
+        return sorted(hashlib.sha256(each).hexdigest() for each in values)
+
+    with own_pipeline(our_engine, "--parallelism=3") as pipeline:
+        for seed in (1, 4):
+            add_random_graph(pipeline, seed)
+        grouped = pipeline | beam.Create(range(12)) | beam.Map(lambda n: (n % 2, value(n))) | beam.GroupByKey()
+        side = beam.pvalue.AsList(pipeline | "Side" >> beam.Create([1, 2]))
+        found = grouped | beam.MapTuple(lambda key, values, side=None: (key, digests(values), sum(side)), side)
+        assert_that(found, equal_to([(key, digests(map(value, range(key, 12, 2))), 3) for key in (0, 1)]))
+
+
+def test_wrong_input_stops_the_job_at_once_and_is_not_retried(our_engine, tmp_path):
+    def work(number):
+        if number:
+            time.sleep(600)
+        with open(tmp_path / "attempts", "a") as attempts:
+            attempts.write("x")
+        raise InputError("row 3: wrong")
+
+    retries = {
+        "spark": ["--spark_master_url=local[2,4]"],
+        "flink": ["--flink_conf=restart-strategy.type=fixed-delay"],
+    }
+    pipeline = own_pipeline(our_engine, "--parallelism=2", *retries[our_engine.name])
+    with pytest.raises(InputError, match=r"^row 3: wrong$"), pipeline:
+        pipeline | beam.Create([0, 1]) | beam.Map(work)
+    assert (tmp_path / "attempts").read_text() == "x"
+
+
+def test_the_engine_retries_a_killed_worker_and_counters_stay_exact(our_engine, tmp_path):
+    def die_once(number):
+        beam.metrics.Metrics.counter("test", "seen").inc()
+        if number == 3 and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return number
+
+    retries = {"spark": "--spark_master_url=local[2,4]", "flink": "--flink_conf=restart-strategy.type=fixed-delay"}
+    with own_pipeline(our_engine, "--parallelism=2", retries[our_engine.name]) as pipeline:
+        assert_that(pipeline | beam.Create(range(6)) | beam.Map(die_once), equal_to(range(6)))
+    assert (tmp_path / "died").exists()
+    assert [counter.committed for counter in pipeline.result.metrics().query()["counters"]] == [6]
+
+
+def test_a_python_error_arrives_as_itself(our_engine):
+    with pytest.raises(RuntimeError) as raised, own_pipeline(our_engine) as pipeline:
+        pipeline | beam.Create([1]) | beam.Map(lambda x: x / 0)
+    assert str(explain_failure(raised.value)).startswith("The job failed: ZeroDivisionError: division by zero")
+
+
+def test_the_doctor_asks_a_worker_and_names_one_without_gramsift(our_engine, tmp_path):
+    well = call("doctor", runner=our_engine.name)
+    assert well.status == 0 and "ok  workers: Python 3." in well.out and sys.executable in well.out
+    venv.create(tmp_path / "bare", symlinks=True)
+    if our_engine.name == "spark":  # Spark's own worker needs these before it comes to our code
+        (packages,) = tmp_path.glob("bare/lib/*/site-packages")
+        (packages / "others.pth").write_text(os.path.dirname(os.path.dirname(beam.__file__)))
+    ill = call("doctor", "--", f"--worker_python={tmp_path}/bare/bin/python", runner=our_engine.name)
+    assert ill.status == 2 and "NO  workers: A worker cannot run gramsift: No module named 'gramsift'" in ill.out
+
+
+def test_no_java(our_engine, tmp_path, monkeypatch):
+    monkeypatch.setenv("JAVA_HOME", str(tmp_path))
+    with pytest.raises(InputError, match=r"Cannot run Java.*set JAVA_HOME"), own_pipeline(our_engine) as pipeline:
+        pipeline | beam.Create([1])
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
+def test_it_listens_on_loopback_alone_and_ends_with_the_driver(our_engine, tmp_path, ending):
+    marker = tmp_path / "working"
+    driver = subprocess.Popen(
+        [sys.executable, "-c", ENDLESS_JOB, marker, f"--runner={load_runner(our_engine.name).runner}"],
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell ignores it
+    )
+    try:
+        wait_for(marker.exists, 120)
+        family = [psutil.Process(driver.pid), *psutil.Process(driver.pid).children(recursive=True)]
+        listening = [one for process in family for one in process.net_connections() if one.status == "LISTEN"]
+        addresses = [ipaddress.ip_address(one.laddr.ip.removeprefix("::ffff:")) for one in listening]
+        assert addresses and all(address.is_loopback for address in addresses), listening
+        driver.send_signal(ending)
+        assert driver.wait(60) == -ending
+        assert wait_for(lambda: all(map(has_ended, family)))
+    finally:
+        driver.kill()
+
+
+def test_ctrl_c_ends_the_command_and_its_engine(our_engine, tmp_path):
+    job = ["vocab", ROOT / "configs/jobs/tickets.yaml", "--output", tmp_path / "out", "--runner", our_engine.name]
+    driver = subprocess.Popen(
+        [*GRAMSIFT, *job, "--verbose"],
+        cwd=ROOT,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    with driver:
+        assert any(f"{our_engine.name.title()}: stage 1 of" in line for line in driver.stderr)
+        family = psutil.Process(driver.pid).children(recursive=True)
+        driver.send_signal(signal.SIGINT)
+        assert "\nInterrupted.\n" in driver.stderr.read() and driver.wait() == 130
+    assert family and wait_for(lambda: all(map(has_ended, family)), 10)
