@@ -101,7 +101,7 @@ class SparkJob:
         if any(channel.route != Route.SIDE for channel in stage.outputs):
             # Unlike a local checkpoint, this is made again from its inputs if an executor is lost.
             self._kept[stage.number] = output.persist(StorageLevel.DISK_ONLY)
-        reports = []
+        reports: list[bytes] = []
         for row in self._collect(output.where(col("channel").isin(collected)), stage):
             if row.channel == FAILURE:
                 raise RuntimeError(row.value.decode())

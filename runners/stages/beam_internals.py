@@ -93,7 +93,7 @@ def saved_main_session() -> bytes:
 def set_up_worker(options: Mapping[str, Any], main_session: bytes | None) -> None:
     """Gives this process the pipeline's options, as Beam's own worker does when it starts."""
     RuntimeValueProvider.set_runtime_options(options)
-    FileSystems.set_options(PipelineOptions.from_dictionary(options))
+    FileSystems.set_options(PipelineOptions([], **options))
     pickler.set_library(options["pickle_library"])
     if main_session:
         with tempfile.NamedTemporaryFile(buffering=0) as file:

@@ -10,6 +10,7 @@ from typing import Any
 
 from apache_beam.transforms.window import GlobalWindows
 
+from gramsift.runners.failures import explain_failure
 from gramsift.runners.stages import records, worker_setup
 from gramsift.runners.stages.beam_internals import Bundle
 from gramsift.runners.stages.plan import Route, Stage
@@ -82,6 +83,7 @@ def is_final(error: BaseException) -> bool:
 
 def account_of(error: BaseException) -> str:
     """The traceback, from which the driver can pick out a message that is meant for the user."""
-    if isinstance(error, InputError):
-        mark_for_driver(error)
+    if is_final(error):
+        mark_for_driver(cause := explain_failure(error))
+        error.__notes__ = cause.__notes__
     return "".join(traceback.format_exception(error)).encode(errors="backslashreplace").decode()

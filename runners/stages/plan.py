@@ -119,12 +119,12 @@ class _Planner:
         return self._stages
 
     def _add_stage(self, collection: str, transforms: list[Any]) -> Stage:
-        router = self._routed.get(collection)
+        router: Any = self._routed.get(collection)
         urn = router.spec.urn if router else None
         if urn == internals.IMPULSE:
             route, inputs = Route.IMPULSE, []
         elif urn == internals.GROUP_BY_KEY:
-            route, inputs = Route.GROUP, self._channels_of(*_main_inputs(router), Route.GROUP)
+            route, inputs = Route.GROUP, self._channels_of(_main_inputs(router)[0], Route.GROUP)
         else:
             route = Route.SPREAD if self._is_reshuffled(collection) else Route.FORWARD
             inputs = self._channels_of(collection, route)
@@ -140,7 +140,7 @@ class _Planner:
         router = self._routed.get(collection)
         if router and router.spec.urn == internals.FLATTEN:
             return any(map(self._is_reshuffled, _main_inputs(router)))
-        return bool(router) and router.spec.urn == internals.RESHUFFLE
+        return router is not None and router.spec.urn == internals.RESHUFFLE
 
     def _origins(self, collection: str) -> list[str]:
         """The PCollections, each made in a stage, whose elements together are this one's."""

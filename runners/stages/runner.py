@@ -79,7 +79,7 @@ class EngineRunner(PipelineRunner, abc.ABC):
         values = options.get_all_options()
         if values["streaming"]:
             raise InputError(f"gramsift's {self.engine} runner cannot run streaming jobs. Leave --streaming out.")
-        stages, setup = plan_stages(pipeline), worker_setup.pack_setup(values)
+        stages, setup = plan_stages(pipeline), worker_setup.pack_setup(values, embedded=not self.cluster(values))
         for check in self.checks(values).values():
             check()
         return EngineResult(

@@ -5,6 +5,7 @@ import functools
 import importlib.metadata
 import io
 import logging
+import os
 import pickle
 import socket
 import sys
@@ -40,24 +41,30 @@ class _Setup:
     options: dict[str, Any]
     main_session: bytes | None
     wheels: list[bytes]
+    module_path: list[str]
 
 
-def pack_setup(options: dict[str, Any]) -> bytes:
-    """On the driver. Wheels of pure Python travel with the job, since that is how TFX sends a user's module."""
+def pack_setup(options: dict[str, Any], embedded: bool) -> bytes:
+    """On the driver. An embedded engine's workers can import what the driver can, such as a module beside its script.
+
+    Wheels of pure Python travel with the job, since that is how TFX sends a user's module.
+    """
     packages = options["extra_packages"] or []
     wheels = [path for path in packages if path.endswith("-none-any.whl")]
     others = [path for path in (*packages, options["requirements_file"], options["setup_file"]) if path]
     if ignored := [Path(path).name for path in others if path not in wheels]:
         logging.getLogger(__name__).warning("The workers must have these installed already: %s", ", ".join(ignored))
     session = internals.saved_main_session() if options["save_main_session"] else None
-    plain = {name: value for name, value in options.items() if name != "runner"}
-    return pickle.dumps(_Setup(plain, session, list(map(files.read_bytes, wheels))))
+    plain = {name: value for name, value in options.items() if name != "runner" and value is not None}
+    module_path = list(map(os.path.abspath, sys.path)) if embedded and not options["worker_python"] else []
+    return pickle.dumps(_Setup(plain, session, list(map(files.read_bytes, wheels)), module_path))
 
 
 @functools.lru_cache(maxsize=1)
 def apply_setup(packed: bytes) -> None:
     """On a worker, once for all the tasks of a pipeline."""
     setup: _Setup = pickle.loads(packed)
+    sys.path += [folder for folder in setup.module_path if folder not in sys.path]
     for wheel in setup.wheels:
         _UNPACKED.append(folder := tempfile.TemporaryDirectory(prefix="gramsift-wheel-"))
         zipfile.ZipFile(io.BytesIO(wheel)).extractall(folder.name)

@@ -27,11 +27,8 @@ from gramsift.transforms import InputError
 
 pytestmark = pytest.mark.engine
 
-# One for each kind of route and of transform. tests/runners/test_beams_suite.py runs all of them on the executor.
-BEAMS_TESTS = [
-    *("assert_that", "pardo_side_and_main_outputs", "gbk_side_input", "flatten_same_pcollections"),
-    *("sdf_with_sdf_initiated_checkpointing", "group_by_key_with_empty_pcoll_elements", "metrics"),
-]
+# What the random graphs below do not cover. tests/runners/test_beams_suite.py runs all of them on the executor.
+BEAMS_TESTS = ["assert_that", "gbk_side_input", "sdf_with_sdf_initiated_checkpointing", "metrics"]
 ENDLESS_JOB = """
 import pathlib, sys, time
 import apache_beam as beam
