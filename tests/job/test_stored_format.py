@@ -1,6 +1,7 @@
 """An output that format version 1 stored stays usable in every way."""
 
 import json
+import pickle
 import shutil
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from gramsift.pipeline.io.manifest import Manifest
 from gramsift.pipeline.loaders import tf_dataset, to_scipy, torch_loader
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/format-1"
+WITH_HOLDOUT = FIXTURE.with_name("format-1-holdout")
 STORED = FIXTURE / "stored"
 TEXTS = [line.split(",")[1] for line in (FIXTURE / "rows.csv").read_text().splitlines()[1:]]
 
@@ -45,6 +47,28 @@ def test_an_update_of_the_stored_counts_equals_a_new_job(tmp_path):
     assert "Already counted" in succeed("vocab", update=STORED, input=inputs, top_k=99, output=tmp_path / "updated")
     succeed("vocab", FIXTURE / "job.yaml", input=inputs, top_k=99, output=tmp_path / "whole")
     assert vocabulary_of(tmp_path / "updated").table == vocabulary_of(tmp_path / "whole").table
+
+
+def test_the_stored_holdout_is_drawn_again(tmp_path):
+    succeed("run", WITH_HOLDOUT / "job.yaml", input=WITH_HOLDOUT / "rows.csv.gz", output=tmp_path)
+    for split in ("train", "eval"):
+        assert records_of(tmp_path, split) == records_of(WITH_HOLDOUT / "stored", split)
+
+
+def test_an_update_finds_each_ngram_in_its_stored_partition(tmp_path):
+    assert len(list(WITH_HOLDOUT.glob("stored/counts/*.counts"))) >= 4
+    words = " ".join(vocabulary_of(WITH_HOLDOUT / "stored").ngrams)
+    more = write(tmp_path / "more.csv", "text,label\n" + "".join(f"{words} {n},{'abc'[n % 3]}\n" for n in range(20)))
+    both = {"input": [WITH_HOLDOUT / "rows.csv.gz", more], "top_k": 9999}
+    succeed("vocab", update=WITH_HOLDOUT / "stored", workers=1, memory="608MiB", output=tmp_path / "updated", **both)
+    succeed("vocab", WITH_HOLDOUT / "job.yaml", output=tmp_path / "whole", **both)
+    assert vocabulary_of(tmp_path / "updated").table == vocabulary_of(tmp_path / "whole").table
+
+
+def test_a_pickled_vocabulary_loads():
+    pickled = pickle.loads((WITH_HOLDOUT / "vocabulary.pickle").read_bytes())
+    stored = vocabulary_of(WITH_HOLDOUT / "stored")
+    assert pickled.table == stored.table and (pickled.encode(stored.ngrams) != stored.encode(stored.ngrams)).nnz == 0
 
 
 def test_a_newer_format_is_refused(tmp_path):
