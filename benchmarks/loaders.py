@@ -17,8 +17,8 @@ from typing import Any
 from meter import measure
 from workload import corpus
 
-from gramsift.pipeline.io.manifest import MANIFEST, Manifest
 from gramsift.pipeline.loaders import tf_dataset, to_scipy, torch_loader
+from gramsift.pipeline.output.manifest import MANIFEST, Manifest
 
 BATCH = 1024
 TEXT = "description"

@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow.dataset
 from workload import corpus
 
-from gramsift.transforms.core import ragged, sketch
-from gramsift.transforms.core.batches import BatchBuilder
-from gramsift.transforms.core.bounds import Bound
-from gramsift.transforms.core.budget import Budget
-from gramsift.transforms.core.options import RowOptions, TextOptions, features_of
-from gramsift.transforms.core.totals import Totals
+from gramsift.transforms.core.arrays import ragged
+from gramsift.transforms.core.count import sketch
+from gramsift.transforms.core.rank.bounds import Bound
+from gramsift.transforms.core.settings.budget import Budget
+from gramsift.transforms.core.settings.features import RowOptions, TextOptions, features_of
+from gramsift.transforms.core.tokenize.corpus_totals import Totals
+from gramsift.transforms.core.tokenize.token_batch import BatchBuilder
 
 BYTES_A_ROW = 128
 

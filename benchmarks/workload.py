@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from gramsift.pipeline.io.records import write_part
+from gramsift.pipeline.output.part_files import write_part
 
 ALPHABETS = {"latin": "abcdefghijklmnopqrstuvwxyz", "cyrillic": "абвгдежзиклмнопрстуфхцчшэя"}
 _WORDS, _TOPIC_WORDS, _NUMBERS = 500_000, 2000, 1000

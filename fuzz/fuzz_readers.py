@@ -22,13 +22,14 @@ import pyarrow  # noqa: F401  (before the instrumented imports)
 with atheris.instrument_imports(include=["gramsift"]):
     from inputs import example, framed, plan, rows_of
 
-    from gramsift.pipeline.io.formats import blocks, features, framing
-    from gramsift.pipeline.io.source import Wanted
-    from gramsift.transforms.core import ragged
+    from gramsift.pipeline.input.formats import blocks
+    from gramsift.pipeline.input.reader import Wanted
+    from gramsift.pipeline.tfrecord import example_parser, framing
+    from gramsift.transforms.core.arrays import ragged
     from gramsift.transforms.core.errors import InputError
 
 # Without Numba, its intrinsic and its integer type need stand-ins. A load past the end fails.
-framing.u64 = features.u64 = ragged.u64 = int
+framing.u64 = example_parser.u64 = ragged.u64 = int
 ragged.prefetch = lambda array, position: None
 framing.load_u64 = lambda data, start: int(
     data[np.arange(start, start + 8) if start >= 0 else len(data)].view("<u8")[0]

@@ -8,7 +8,7 @@ gramsift.pipeline.loaders      an output folder as tf.data, a DataLoader or a ma
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gramsift.pipeline.read import ReadRows
+    from gramsift.pipeline.read_rows import ReadRows
 
 __all__ = ["ReadRows"]
 
@@ -16,7 +16,7 @@ __all__ = ["ReadRows"]
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that neither `gramsift --help` nor a loader waits for Beam.
     if name == "ReadRows":
-        from gramsift.pipeline.read import ReadRows
+        from gramsift.pipeline.read_rows import ReadRows
 
         return ReadRows
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

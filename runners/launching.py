@@ -7,7 +7,7 @@ from typing import Any
 
 from gramsift.runners.config import RunnerConfig
 from gramsift.runners.engine_log import engine_log
-from gramsift.transforms.core.budget import usable_cores
+from gramsift.transforms.core.settings.budget import usable_cores
 
 _SAMPLING_PERIOD_MS = 10
 _NOISY_LOGGERS = ("apache_beam.runners.common", "apache_beam.runners.portability.fn_api_runner.fn_runner")

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from gramsift.transforms.core.errors import InputError
 
 if TYPE_CHECKING:
-    from gramsift.transforms.core.vocabulary import Vocabulary
+    from gramsift.transforms.core.encode.vocabulary import Vocabulary
 
 __all__ = ["InputError", "Vocabulary"]
 
@@ -21,7 +21,7 @@ __all__ = ["InputError", "Vocabulary"]
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `gramsift --help` waits for neither Arrow nor Numba.
     if name == "Vocabulary":
-        from gramsift.transforms.core.vocabulary import Vocabulary
+        from gramsift.transforms.core.encode.vocabulary import Vocabulary
 
         return Vocabulary
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gramsift.pipeline.io.columns import is_number
+from gramsift.pipeline.input.column_types import is_number
 from gramsift.pipeline.loaders.casts import parse_numbers
 from gramsift.pipeline.loaders.memory import require_memory
 from gramsift.pipeline.loaders.options import LoaderOptions, require_whole
-from gramsift.pipeline.loaders.source import LABEL, WEIGHT, Source
 from gramsift.pipeline.loaders.stacking import stack_columns
+from gramsift.pipeline.loaders.stored_records import LABEL, WEIGHT, Source
 from gramsift.transforms.core.errors import InputError
 
 NUMERIC = "numeric"

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gramsift.pipeline.io.columns import is_list, is_number
-from gramsift.transforms.core import ragged
+from gramsift.pipeline.input.column_types import is_list, is_number
+from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.errors import InputError
 
 TEXT_TYPES = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from gramsift.pipeline.loaders.options import LoaderOptions, require_whole
-from gramsift.pipeline.loaders.source import Source, Span
+from gramsift.pipeline.loaders.stored_records import Source, Span
 from gramsift.transforms.core.errors import InputError
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from gramsift.transforms.core.jit import array_at, kernel, u64
+from gramsift.transforms.core.arrays.jit import array_at, kernel, u64
 
 _TILE_ROWS = 256  # a kilobyte or two of each column: long enough for the processor to read ahead
 _TILE_COLUMNS = 8  # the first cache holds as many lines of one set, and columns often all fall in the same

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from gramsift.pipeline.loaders import arrays
 from gramsift.pipeline.loaders.epochs import Epochs
 from gramsift.pipeline.loaders.options import LoaderOptions
-from gramsift.pipeline.loaders.source import LABEL, WEIGHT, Source
+from gramsift.pipeline.loaders.stored_records import LABEL, WEIGHT, Source
 from gramsift.transforms.core import files
 
 STEP_ROWS = 65_536  # a whole matrix grows by this many rows at a time

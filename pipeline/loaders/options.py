@@ -5,8 +5,8 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from gramsift.transforms.core import declare
 from gramsift.transforms.core.errors import InputError, unknown_name
+from gramsift.transforms.core.settings import declare
 
 
 def require_whole(name: str, value: Any, low: int) -> None:

@@ -17,8 +17,9 @@ import pyarrow.parquet as pq
 from gramsift.pipeline.loaders.casts import cast_numbers, require_numeric
 from gramsift.pipeline.loaders.interleave import interleave
 from gramsift.pipeline.loaders.memory import require_memory
-from gramsift.transforms.core import declare, files
+from gramsift.transforms.core import files
 from gramsift.transforms.core.errors import InputError, unknown_name
+from gramsift.transforms.core.settings import declare
 
 # A thread holds one block: 16 MiB of 8-byte cells, and from Parquet a page or two for each of its columns.
 BLOCK_CELLS = 2**21

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from gramsift.pipeline.io.columns import is_list, is_number
+from gramsift.pipeline.input.column_types import is_list, is_number
 from gramsift.pipeline.loaders import arrays
 from gramsift.pipeline.loaders.arrays import IdRows, TensorFields
 from gramsift.pipeline.loaders.casts import TEXT_TYPES

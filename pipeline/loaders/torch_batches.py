@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader, Dataset, IterableDataset, get_worker_in
 from gramsift.pipeline.loaders.arrays import TensorFields
 from gramsift.pipeline.loaders.epochs import Epochs, Window, load_window
 from gramsift.pipeline.loaders.options import require_whole
-from gramsift.pipeline.loaders.source import Source
+from gramsift.pipeline.loaders.stored_records import Source
 from gramsift.pipeline.loaders.torch_layouts import Layout
 from gramsift.transforms.core.errors import InputError
 

@@ -5,15 +5,15 @@ import dataclasses
 import numpy as np
 import pyarrow.compute as pc
 
-from gramsift.pipeline.io.manifest import Manifest
+from gramsift.pipeline.output.manifest import Manifest
 from gramsift.pipeline.report import entries
 from gramsift.pipeline.report.figures import number
 from gramsift.pipeline.report.screen import Screen
 from gramsift.pipeline.report.terminal import chosen_columns, load
-from gramsift.transforms.core import ragged
+from gramsift.transforms.core.arrays import ragged
+from gramsift.transforms.core.encode.vocabulary import Vocabulary
 from gramsift.transforms.core.errors import InputError
-from gramsift.transforms.core.options import TOKEN_SETTINGS
-from gramsift.transforms.core.vocabulary import Vocabulary
+from gramsift.transforms.core.settings.features import TOKEN_SETTINGS
 
 # A change in any of these changes what a text becomes, though every entry keeps its id.
 _ENCODING_SETTINGS = ("ngrams", *TOKEN_SETTINGS, "values")

@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from gramsift.transforms.core import ragged
-from gramsift.transforms.core.vocabulary import Vocabulary
+from gramsift.transforms.core.arrays import ragged
+from gramsift.transforms.core.encode.vocabulary import Vocabulary
 
 MARKER_ROWS = 3  # in fewer rows, an n-gram agrees with one label by chance too easily
 LEAK_ROWS = 20

@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from markupsafe import Markup
 
-from gramsift.pipeline.io.manifest import Manifest
+from gramsift.pipeline.output.manifest import Manifest
 from gramsift.pipeline.report import coverage, entries, figures, plots
 from gramsift.pipeline.report.sample import describe
+from gramsift.transforms.core.encode.vocabulary import Vocabulary
 from gramsift.transforms.core.errors import printable
-from gramsift.transforms.core.vocabulary import Vocabulary
 
 # The page stays small and quick however large the job is. It says where it has left something out.
 _MOST_VOCABULARIES = 12
@@ -32,7 +32,7 @@ _TYPED_ARRAYS = {"id": "<i4", "score": "<f8", "rows": "<f8", "label_id": "<i4", 
 
 def warm_up() -> None:
     """Does ahead of time what needs no result, so that a job can do it while it waits."""
-    import gramsift.transforms.core.encoder  # noqa: F401
+    import gramsift.transforms.core.encode.trie  # noqa: F401
 
     _template()
 

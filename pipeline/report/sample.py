@@ -8,8 +8,8 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from gramsift.pipeline.io.plan import InputPlan
-from gramsift.pipeline.io.source import BATCH_BYTES
+from gramsift.pipeline.input.plan import InputPlan
+from gramsift.pipeline.input.reader import BATCH_BYTES
 
 _SEED = 0
 _ROWS = 10_000  # a share of all rows is then known to within a point

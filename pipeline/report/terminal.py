@@ -6,14 +6,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gramsift.pipeline.io.manifest import Manifest
+from gramsift.pipeline.output.manifest import Manifest
 from gramsift.pipeline.report import entries
 from gramsift.pipeline.report.figures import counted, number, percent
 from gramsift.pipeline.report.screen import Screen
-from gramsift.transforms.core import files, ragged
+from gramsift.transforms.core import files
+from gramsift.transforms.core.arrays import ragged
+from gramsift.transforms.core.encode.vocabulary import Vocabulary
 from gramsift.transforms.core.errors import InputError, unknown_name
-from gramsift.transforms.core.tokenizer import Tokens, tokenize
-from gramsift.transforms.core.vocabulary import Vocabulary
+from gramsift.transforms.core.tokenize.tokenizer import Tokens, tokenize
 
 _SUMMARY_ENTRIES = 5
 _SUMMARY_VOCABULARIES = 4

@@ -17,8 +17,8 @@ from gramsift.runners.flink import installation, worker
 from gramsift.runners.stages.options import engine_settings
 from gramsift.runners.stages.plan import Route, Stage
 from gramsift.runners.stages.runner import Progress
-from gramsift.transforms.core.budget import usable_cores
 from gramsift.transforms.core.errors import JobError
+from gramsift.transforms.core.settings.budget import usable_cores
 
 _EVERYWHERE = {
     "execution.runtime-mode": "BATCH",

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from jobs import build_with_beam, build_without_beam, counting_job, random_rows
 
-from gramsift.transforms.beam.monitor import Monitor
-from gramsift.transforms.beam.store import Store
-from gramsift.transforms.core.budget import Budget
-from gramsift.transforms.core.options import SCORES
+from gramsift.transforms.core.build.block_store import Store
+from gramsift.transforms.core.build.monitor import Monitor
+from gramsift.transforms.core.settings.budget import Budget
+from gramsift.transforms.core.settings.features import SCORES
 
 DATA = {
     "skewed": {"skew": 1.3},

@@ -14,7 +14,7 @@ from jobs import build_without_beam, counting_job, manifest_of, random_rows, sto
 
 from gramsift.transforms import Vocabulary
 from gramsift.transforms.beam import BuildVocabulary, EncodeText
-from gramsift.transforms.core.budget import Budget
+from gramsift.transforms.core.settings.budget import Budget
 
 pytestmark = pytest.mark.engine
 

@@ -6,7 +6,7 @@ from commands import succeed, vocabulary_of
 from inputs import json_lines, write
 from jobs import manifest_of, records_of
 
-from gramsift.pipeline import settings
+from gramsift.pipeline.job import settings
 
 TEXTS = ["the Red cup"] * 6 + ["the blue pan"] * 6 + ["the rare"]
 LABELS = ["a"] * 6 + ["b"] * 6 + ["c"]

@@ -19,12 +19,13 @@ from commands import GRAMSIFT, call, flags, refuse, snapshot, succeed, vocabular
 from inputs import write
 from jobs import random_rows, stored_bytes
 
-from gramsift.pipeline import result
 from gramsift.pipeline.cli import main
-from gramsift.pipeline.io.shards import Shard
-from gramsift.pipeline.workspace import Workspace
-from gramsift.transforms.core import files, selection
-from gramsift.transforms.core.batches import TokenBatch
+from gramsift.pipeline.input.shards import Shard
+from gramsift.pipeline.job import finish
+from gramsift.pipeline.output.workspace import Workspace
+from gramsift.transforms.core import files
+from gramsift.transforms.core.rank import selection
+from gramsift.transforms.core.tokenize.token_batch import TokenBatch
 
 ROOT = Path(__file__).parents[2]
 ROWS = "text,label\nred cup,a\nred pan,a\nblue cup,b\n"
@@ -52,13 +53,13 @@ def ctrl_c(*_):
 
 
 def interrupt_between_passes(**job):
-    with before(result, "save_vocabularies", ctrl_c):
+    with before(finish, "save_vocabularies", ctrl_c):
         outcome = call("run", **job)
     assert outcome.status == 130 and not Path("out/manifest.json").exists()
 
 
 def test_an_input_that_changes_between_the_passes_is_an_error_and_is_never_mixed_in(folder):
-    with before(result, "save_vocabularies", lambda *_: write(folder / "rows.csv", ROWS + "green cup,c\n")):
+    with before(finish, "save_vocabularies", lambda *_: write(folder / "rows.csv", ROWS + "green cup,c\n")):
         assert "rows.csv changed or went away while the job ran" in refuse("run", **JOB)
     assert not (folder / "out/manifest.json").exists()
     assert "Starting anew" in succeed("run", **JOB)
@@ -87,7 +88,7 @@ def test_a_rerun_repeats_no_pass_over_the_batches():
 
 
 def test_finished_records_are_not_written_again():
-    with before(result, "complete", ctrl_c):
+    with before(finish, "complete", ctrl_c):
         assert call("run", **JOB).status == 130
     (part,) = Path("out").rglob("part-*.parquet")
     written = part.stat().st_mtime_ns
@@ -111,7 +112,7 @@ def test_a_second_job_on_the_folder_is_turned_away():
         for command in (["vocab", *flags(**JOB, overwrite=True)], ["clean", "out"]):
             told.append(refuse(*command))
 
-    with before(result, "save_vocabularies", others):
+    with before(finish, "save_vocabularies", others):
         succeed("vocab", **JOB)
     assert ["Another gramsift job is writing" in message for message in told] == [True, True]
     assert "red" in vocabulary_of("out").ngrams

@@ -14,7 +14,7 @@ from commands import GRAMSIFT, flags, snapshot, succeed, vocabulary_of
 from inputs import example, framed, json_lines, write
 from jobs import manifest_of, random_rows, records_of, stored_bytes
 
-from gramsift.pipeline.result import lookalike_labels
+from gramsift.pipeline.job.finish import lookalike_labels
 
 VALUES = ["count", "binary", "tfidf", "sequence"]
 TEXTS = ["hi there", "hi there", "hi there", None, "", "Ant bee ant", "ant", "ठंडा पानी", "猫吃鱼"]

@@ -1,9 +1,9 @@
 import pytest
 
-from gramsift.pipeline.loaders import source
+from gramsift.pipeline.loaders import stored_records
 
 
 @pytest.fixture(params=["parquet", "tfrecord"])
 def format(request, monkeypatch):
-    monkeypatch.setattr(source, "TFRECORD_SPAN_ROWS", 4)  # so that a small part has several spans
+    monkeypatch.setattr(stored_records, "TFRECORD_SPAN_ROWS", 4)  # so that a small part has several spans
     return request.param

@@ -13,8 +13,8 @@ import torch
 from manual import ROOT, blocks
 
 from gramsift.pipeline.cli import main
-from gramsift.pipeline.io.records import write_part
 from gramsift.pipeline.loaders import tf_dataset, to_scipy, torch_loader
+from gramsift.pipeline.output.part_files import write_part
 from gramsift.transforms import Vocabulary
 
 TEXTS = ["red cup", "", "blue pan blue", "red pan", "green", "blue cup"]

@@ -3,8 +3,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from inputs import plan, write
 
-from gramsift.pipeline.io import shards
-from gramsift.pipeline.io.source import Wanted
+from gramsift.pipeline.input import shards
+from gramsift.pipeline.input.reader import Wanted
 from gramsift.pipeline.report.sample import describe, draw_sample
 
 

@@ -7,9 +7,9 @@ import struct
 
 import google_crc32c
 
-from gramsift.pipeline.io.options import InputOptions
-from gramsift.pipeline.io.plan import plan_input
-from gramsift.pipeline.io.source import Wanted
+from gramsift.pipeline.input.options import InputOptions
+from gramsift.pipeline.input.plan import plan_input
+from gramsift.pipeline.input.reader import Wanted
 
 TEXT_AND_LABEL = Wanted(("text",), "label")
 

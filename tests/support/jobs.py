@@ -12,15 +12,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gramsift.transforms.beam import BuildVocabulary
-from gramsift.transforms.beam.job import CountingJob
-from gramsift.transforms.core import conditional, counts, selection, sketch
-from gramsift.transforms.core.batches import BatchBuilder, TokenBatch
-from gramsift.transforms.core.counting import BatchCounter
-from gramsift.transforms.core.options import RowOptions, TextOptions, features_of
-from gramsift.transforms.core.rows import RowCheck
-from gramsift.transforms.core.selector import Selector
-from gramsift.transforms.core.totals import Totals
-from gramsift.transforms.core.vocabulary import Vocabulary
+from gramsift.transforms.core.build.spec import CountingJob
+from gramsift.transforms.core.count import ngram_counts, sketch
+from gramsift.transforms.core.count.batch_counter import BatchCounter
+from gramsift.transforms.core.encode.vocabulary import Vocabulary
+from gramsift.transforms.core.rank import conditional_gain, selection
+from gramsift.transforms.core.rank.selector import Selector
+from gramsift.transforms.core.settings.features import RowOptions, TextOptions, features_of
+from gramsift.transforms.core.tokenize.corpus_totals import Totals
+from gramsift.transforms.core.tokenize.row_check import RowCheck
+from gramsift.transforms.core.tokenize.token_batch import BatchBuilder, TokenBatch
 
 
 def random_rows(seed, rows=60, words=12, labels=4, several=False, skew=1.0, topical=0.3, unlabeled=0.1):
@@ -56,18 +57,18 @@ def build_without_beam(table, batch_rows=1000, **settings):
     totals = Totals.add([Totals.of(batch, (feature,)) for batch in batches], job.rows)
     job.check(totals)
     blocks = [
-        counts.Counts.from_bytes(block.to_bytes())
+        ngram_counts.Counts.from_bytes(block.to_bytes())
         for batch in batches
         for _, block in BatchCounter(batch, totals.labels).count(0, feature.counted_lengths, sketch.EVERYTHING, 0)
     ]
     selector = Selector(feature, job.rows, totals)
-    merged = [block for block, _ in counts.merge(blocks, 5000, flush=False)]
+    merged = [block for block, _ in ngram_counts.merge(blocks, 5000, flush=False)]
     shortlist = selection.trim(map(selector.shortlist, merged), feature)
     if feature.score == "conditional-gain":
-        routed = {role: block for _, role, block in conditional.Candidates(shortlist, feature).route(merged[0], 0)}
-        parts = routed.pop(conditional.PART, None)
-        gains = [conditional.gains(parts, longer, role, selector.scorer) for role, longer in routed.items()]
-        shortlist = conditional.rescored(shortlist, gains)
+        routed = {role: block for _, role, block in conditional_gain.Candidates(shortlist, feature).route(merged[0], 0)}
+        parts = routed.pop(conditional_gain.PART, None)
+        gains = [conditional_gain.gains(parts, longer, role, selector.scorer) for role, longer in routed.items()]
+        shortlist = conditional_gain.rescored(shortlist, gains)
     return Vocabulary.of(selection.entries(shortlist, feature), feature, job.rows, totals)
 
 

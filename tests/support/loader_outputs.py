@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gramsift.pipeline.io.manifest import Column, Manifest, Part, Records
-from gramsift.pipeline.io.records import write_part
+from gramsift.pipeline.output.manifest import Column, Manifest, Part, Records
+from gramsift.pipeline.output.part_files import write_part
 
 WIDTH = 12
 LABELS = ["ant", "bee", "cow"]

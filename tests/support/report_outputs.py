@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from jobs import build_without_beam
 
-from gramsift.pipeline.io.manifest import Column, Manifest
+from gramsift.pipeline.output.manifest import Column, Manifest
 from gramsift.pipeline.report import page
 
 COLOURS = {"text": ["red red red cup", "red pan", "blue cup", "blue pan"], "label": ["A", "A", "B", "B"]}

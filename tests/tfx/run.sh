@@ -7,6 +7,6 @@ unset PYTHONDONTWRITEBYTECODE
 # TFX has an older Arrow, with other kernels and Unicode tables, so the tests of those run here again.
 serving=tests/tft/test_serving.py
 exec sh tests/support/loopback_only.sh .venv-tfx/bin/python -m pytest tests/tfx \
-    tests/io/test_csv.py tests/io/test_columnar.py tests/core/test_tokenizer.py \
+    tests/input/test_csv.py tests/input/test_columnar.py tests/core/tokenize/test_tokenizer.py \
     $serving::test_public_text_in_other_scripts \
     $serving::test_every_character_of_unicode_14 "$@"

@@ -20,15 +20,15 @@ from apache_beam.transforms.window import GlobalWindows
 from tensorflow_transform import analyzer_nodes, analyzers, annotators, nodes
 from tensorflow_transform.beam.experimental import PTransformAnalyzer
 
-from gramsift.transforms.beam.job import CountingJob
-from gramsift.transforms.beam.ranking import rank
-from gramsift.transforms.beam.store import Parcel, Spilled, Store, load, load_table
-from gramsift.transforms.beam.tokenizing import BATCH, TOTALS, Tokenize, batches_and_totals
+from gramsift.transforms.beam.graph import rank
+from gramsift.transforms.beam.tokenize_stage import BATCH, TOTALS, Tokenize, batches_and_totals
 from gramsift.transforms.core import files
+from gramsift.transforms.core.build.block_store import Parcel, Spilled, Store, load, load_table
+from gramsift.transforms.core.build.spec import CountingJob
 from gramsift.transforms.core.errors import InputError
-from gramsift.transforms.core.options import TOKEN_SETTINGS
-from gramsift.transforms.core.tokenizer import TOKENIZER_VERSION
-from gramsift.transforms.core.totals import Totals
+from gramsift.transforms.core.settings.features import TOKEN_SETTINGS
+from gramsift.transforms.core.tokenize.corpus_totals import Totals
+from gramsift.transforms.core.tokenize.tokenizer import TOKENIZER_VERSION
 from gramsift.transforms.tft import columns
 
 _CACHE_FORMAT = 2  # of `TokenBatch` and `Totals` as bytes

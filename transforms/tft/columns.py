@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from gramsift.transforms.core import ragged
+from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.errors import InputError
 
 

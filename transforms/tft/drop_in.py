@@ -10,9 +10,9 @@ import tensorflow as tf
 from tensorflow_transform import analyzers, mappers, tf_utils
 
 from gramsift.transforms.core.errors import InputError
-from gramsift.transforms.core.options import RowOptions, TextOptions, features_of
+from gramsift.transforms.core.settings.features import RowOptions, TextOptions, features_of
 from gramsift.transforms.tft import analyzer, tensors
-from gramsift.transforms.tft.job import Quota, TftJob
+from gramsift.transforms.tft.ranker import Quota, TftJob
 from gramsift.transforms.tft.tensors import AnyTensor
 from gramsift.transforms.tft.vocabulary_file import VocabularyFile
 

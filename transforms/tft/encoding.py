@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import tensorflow as tf
 
-from gramsift.transforms.core.options import TextOptions
+from gramsift.transforms.core.settings.features import TextOptions
 from gramsift.transforms.tft import tensors
 from gramsift.transforms.tft.tokenizing import ngrams_of
 

@@ -8,12 +8,14 @@ import tensorflow as tf
 import tensorflow_transform as tft
 from tensorflow_transform import analyzers
 
-from gramsift.transforms.beam.job import CountingJob
-from gramsift.transforms.core import files, selection, splitting
+from gramsift.transforms.core import files
+from gramsift.transforms.core.build.spec import CountingJob
+from gramsift.transforms.core.encode.vocabulary import Vocabulary
 from gramsift.transforms.core.errors import InputError, refuse_unknown_settings
-from gramsift.transforms.core.options import Feature, RowOptions, TextOptions, features_of
-from gramsift.transforms.core.totals import Totals
-from gramsift.transforms.core.vocabulary import Vocabulary
+from gramsift.transforms.core.rank import selection
+from gramsift.transforms.core.settings.features import Feature, RowOptions, TextOptions, features_of
+from gramsift.transforms.core.tokenize import splitting
+from gramsift.transforms.core.tokenize.corpus_totals import Totals
 from gramsift.transforms.tft import analyzer, encoding, tensors
 from gramsift.transforms.tft.tensors import AnyTensor
 

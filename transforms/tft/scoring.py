@@ -9,13 +9,13 @@ import dataclasses
 import numpy as np
 from tensorflow_transform import analyzers, info_theory
 
-from gramsift.transforms.core import ragged
-from gramsift.transforms.core.counts import Counts
+from gramsift.transforms.core.arrays import ragged
+from gramsift.transforms.core.count.ngram_counts import Counts
 from gramsift.transforms.core.errors import InputError
-from gramsift.transforms.core.expectation import OverAllLabels, expected_terms
-from gramsift.transforms.core.options import RowOptions
-from gramsift.transforms.core.scores import Scorer, rounded
-from gramsift.transforms.core.totals import Totals
+from gramsift.transforms.core.rank.expected_mi import OverAllLabels, expected_terms
+from gramsift.transforms.core.rank.scores import Scorer, rounded
+from gramsift.transforms.core.settings.features import RowOptions
+from gramsift.transforms.core.tokenize.corpus_totals import Totals
 
 _FEW_ROWS = 100  # past this weight, a fraction of a row hardly moves an expectation
 

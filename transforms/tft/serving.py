@@ -7,9 +7,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from gramsift.transforms.core.encode.vocabulary import Vocabulary
 from gramsift.transforms.core.errors import InputError
-from gramsift.transforms.core.options import TextOptions
-from gramsift.transforms.core.vocabulary import Vocabulary
+from gramsift.transforms.core.settings.features import TextOptions
 from gramsift.transforms.tft import encoding, tensors
 
 Source = Vocabulary | str | os.PathLike[str]

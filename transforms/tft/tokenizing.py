@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 import tensorflow as tf
 import tensorflow_text
 
-from gramsift.transforms.core import splitting
-from gramsift.transforms.core.options import DEFAULT_SPLIT, TextOptions
-from gramsift.transforms.core.tokenizer import MATCH_MARK, stop_tokens
+from gramsift.transforms.core.settings.features import DEFAULT_SPLIT, TextOptions
+from gramsift.transforms.core.tokenize import splitting
+from gramsift.transforms.core.tokenize.tokenizer import MATCH_MARK, stop_tokens
 from gramsift.transforms.tft.tensors import as_strings, keep_where, with_splits
 
 _MARK = bytes([MATCH_MARK])

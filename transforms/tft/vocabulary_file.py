@@ -7,9 +7,10 @@ import pyarrow as pa
 import tensorflow as tf
 from tensorflow_transform import analyzers
 
-from gramsift.transforms.core import files, selection
-from gramsift.transforms.core.totals import Totals
-from gramsift.transforms.tft.job import TftJob
+from gramsift.transforms.core import files
+from gramsift.transforms.core.rank import selection
+from gramsift.transforms.core.tokenize.corpus_totals import Totals
+from gramsift.transforms.tft.ranker import TftJob
 
 _RESERVED_SCORE = -1
 

@@ -1,0 +1,104 @@
+"""The `gramsift` command. Whatever is slow to import waits until a subcommand needs it."""
+
+import functools
+import logging
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from gramsift.pipeline.cli import process_tuning
+from gramsift.pipeline.cli.arguments import JOBS, parse
+from gramsift.pipeline.input import stores
+from gramsift.pipeline.job import settings
+from gramsift.pipeline.job.messages import say
+from gramsift.pipeline.output import workspace
+from gramsift.pipeline.output.manifest import Manifest
+from gramsift.transforms.core.errors import GramsiftError, InputError
+
+_INTERRUPTED = 130
+
+
+def _open_earlier(beam_args: list[str], folder: str) -> Manifest:
+    stores.reach(folder, beam_args)
+    workspace.settle(folder)
+    return Manifest.read(folder)
+
+
+def _run_job(command: str, arguments: dict[str, Any], beam_args: list[str], own_process: bool) -> None:
+    job_file = arguments.pop("job_file")
+    if not job_file and len(arguments.get("input", ())) > 1 and arguments["input"][-1].endswith((".yaml", ".yml")):
+        job_file = arguments["input"].pop()
+    resolved = settings.resolve(command, arguments, job_file, functools.partial(_open_earlier, beam_args))
+    if resolved.running.verbose:
+        logging.basicConfig(level=logging.INFO)
+    else:
+        logging.getLogger().setLevel(logging.CRITICAL)
+        warnings.filterwarnings("ignore", module="pyspark")
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+        os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    process_tuning.share_one_heap()
+    if own_process:
+        process_tuning.end_quickly()
+    if own_process and resolved.stays_local and not beam_args:
+        process_tuning.hide_optional_packages()
+    with process_tuning.importing():
+        from gramsift.pipeline.job.run import Job
+    Job(resolved, beam_args).run()
+
+
+def _run_tool(command: str, arguments: dict[str, Any], beam_args: list[str]) -> int:
+    if command in ("show", "diff", "clean"):
+        for name in arguments.keys() & {"output", "first", "second"}:
+            stores.reach(arguments[name], beam_args)
+    if command == "show":
+        from gramsift.pipeline.report.terminal import show
+
+        show(**arguments)
+    elif command == "diff":
+        from gramsift.pipeline.report.diff import diff
+
+        diff(**arguments)
+    elif command == "clean":
+        say(workspace.clean(arguments["output"]))
+    elif command == "fetch":
+        from gramsift.runners.diagnosis import fetch_jar
+
+        say(str(fetch_jar(arguments["engine"], say, beam_args)), sys.stdout)
+    else:
+        from gramsift.runners.diagnosis import doctor
+
+        findings = doctor(arguments["runner"], beam_args)
+        for finding in findings:
+            say(f"{'ok ' if finding.ok else 'NO '} {finding.subject}: {finding.detail}", sys.stdout)
+        return 0 if all(finding.ok for finding in findings) else InputError.exit_status
+    return 0
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 0 done, 2 for wrong settings or input, 1 for a failed job, 130 if interrupted."""
+    own = [os.fspath(argument) for argument in (sys.argv[1:] if argv is None else argv)]
+    cut = own.index("--") if "--" in own else len(own)
+    own, beam_args = own[:cut], own[cut + 1 :]
+    try:
+        command, arguments = parse(own or ["--help"])
+        if command not in JOBS:
+            return _run_tool(command, arguments, beam_args)
+        _run_job(command, arguments, beam_args, own_process=argv is None)
+        return 0
+    except (Exception, KeyboardInterrupt) as error:
+        if isinstance(error, BrokenPipeError) and own[:1] in (["show"], ["diff"]):  # as in `gramsift show OUT | head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
+        if not isinstance(error, GramsiftError | OSError | KeyboardInterrupt) and not stores.is_refusal(error):
+            raise
+        if "--verbose" in own:
+            traceback.print_exception(error)
+        interrupted = isinstance(error, KeyboardInterrupt)
+        say("Interrupted." if interrupted else f"error: {error}")
+        for advice in getattr(error, "__notes__", []):
+            if advice.startswith("Finished work"):
+                say(advice)
+        return _INTERRUPTED if interrupted else getattr(error, "exit_status", 1)

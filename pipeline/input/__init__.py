@@ -1,0 +1,1 @@
+"""Lists, plans and reads the input files."""

@@ -1,0 +1,143 @@
+"""Finds the wanted columns in each file, and brings them to one type for the whole input."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from gramsift.pipeline.input.reader import Wanted
+from gramsift.pipeline.input.streams import NOT_UTF8
+from gramsift.transforms.core.arrays import ragged
+from gramsift.transforms.core.arrays.halving import find_failures
+from gramsift.transforms.core.arrays.ragged import is_list
+from gramsift.transforms.core.errors import InputError, printable
+
+STRING, BINARY = pa.large_string(), pa.large_binary()
+_INTEGER = r"0|-?[1-9][0-9]{0,17}"  # `007` and `+1` are names: as numbers they would not be written back the same
+_DECIMAL = r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?"
+
+
+def plain_name(name: str) -> str:
+    return name.strip().casefold()
+
+
+def match_names(wanted: Iterable[str], present: Sequence[str], path: str) -> dict[str, str]:
+    """The file's name for each wanted column that it has: the same, or else the same but for case and outer spaces."""
+    found = {}
+    for name in wanted:
+        matches = [own for own in present if own == name] or [
+            own for own in present if plain_name(own) == plain_name(name)
+        ]
+        if len(matches) > 1:
+            raise InputError(f"{path} has {len(matches)} columns that could be {name!r}: {matches}. Rename one.")
+        if matches:
+            found[name] = matches[0]
+    return found
+
+
+def guess_type(cells: Iterable[str | None]) -> pa.DataType:
+    """The type of a column that is stored as text, from a sample of it."""
+    filled = {cell.strip() for cell in cells if cell} - {""}
+    for pattern, kind in ((_INTEGER, pa.int64()), (_DECIMAL, pa.float64())):
+        if all(re.fullmatch(pattern, cell) for cell in filled):
+            return kind if filled else pa.null()
+    return STRING
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind)
+
+
+def plain_type(kind: pa.DataType) -> pa.DataType:
+    """One type for all of Arrow's layouts of the same values, with offsets that cannot overflow."""
+    if types.is_dictionary(kind):
+        return plain_type(kind.value_type)
+    if is_list(kind):
+        return pa.large_list(plain_type(kind.value_type))
+    if kind in (pa.string(), pa.string_view()):
+        return STRING
+    return BINARY if kind in (pa.binary(), pa.binary_view()) or types.is_fixed_size_binary(kind) else kind
+
+
+def common_type(kinds: Collection[pa.DataType]) -> pa.DataType | None:
+    """A type that holds the values of all of `kinds`, if there is one."""
+    known = {kind for kind in kinds if kind != pa.null()}
+    if known and all(map(is_list, known)):
+        inner = common_type({kind.value_type for kind in known})
+        return None if inner is None else pa.large_list(inner)
+    if STRING in known:
+        known = {kind for kind in known if not is_number(kind)}
+    if len(known) <= 1:
+        return next(iter(known), pa.null())
+    try:
+        return pa.unify_schemas([pa.schema({"": kind}) for kind in known], promote_options="permissive").types[0]
+    except pa.ArrowException:
+        return None
+
+
+def type_for_role(name: str, kind: pa.DataType, wanted: Wanted) -> pa.DataType:
+    """The type in which the job gets a column that is stored as `kind`."""
+    inner = kind.value_type if is_list(kind) else kind
+    inner = STRING if inner == pa.null() else inner
+    textual = inner in (STRING, BINARY)
+    if name in wanted.text:
+        role, fitting = "text", inner if textual else None
+    elif name == wanted.label:
+        # pandas stores integers as floats once one is missing.
+        role, fitting = "integers or strings", inner if textual else pa.int64() if is_number(inner) else None
+    elif name == wanted.weight:
+        role, fitting = "numbers", pa.float64() if textual or is_number(inner) or types.is_decimal(inner) else None
+    else:
+        role, fitting = "", inner
+    if fitting is None:
+        raise InputError(f"Column {name!r} holds {kind}, but must hold {role}.")
+    return pa.large_list(fitting) if is_list(kind) else fitting
+
+
+def convert(name: str, values: pa.Array, kind: pa.DataType) -> tuple[pa.Array, dict[int, str]]:
+    """`values` as `kind`. A value that does not fit becomes null, and its row is returned with the cause."""
+    try:
+        return _cast(values, kind), {}
+    except ValueError:
+        failed = find_failures(lambda some: _cast(some, kind), values)
+    rest = values.take(pa.array([None if row in failed else row for row in range(len(values))], pa.int64()))
+    if kind in (STRING, pa.large_list(STRING)):
+        return _cast(rest, kind), dict.fromkeys(failed, f"column {name!r} {NOT_UTF8}")
+    return _cast(rest, kind), {row: misfit(name, cell_text(values, row), kind) for row in failed}
+
+
+def misfit(name: str, shown: str, kind: pa.DataType) -> str:
+    inner = kind.value_type if is_list(kind) else kind
+    if types.is_integer(inner):
+        return f"column {name!r} holds {shown}, not a plain integer. For other values, pass --column-type"
+    if types.is_floating(inner):
+        return f"column {name!r} holds {shown}, not a number such as 1234.5"
+    return f"column {name!r} holds {shown}, not {'text' if inner == STRING else inner}"
+
+
+def cell_text(values: pa.Array, row: int) -> str:
+    try:
+        value = values[row].as_py()
+    except UnicodeDecodeError:
+        value = values[row : row + 1].cast(pa.large_list(BINARY) if is_list(values.type) else BINARY)[0].as_py()
+    except (ValueError, OverflowError):  # a date that Python cannot hold
+        value = "?"
+    return f"'{printable(value, 100)}'" if isinstance(value, str | bytes) else printable(str(value), 100)
+
+
+def _cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    if types.is_dictionary(values.type):
+        values = values.dictionary.cast(plain_type(values.type)).take(values.indices)
+    if values.type == kind:
+        return values
+    if values.null_count == len(values):
+        return pa.nulls(len(values), kind)
+    if types.is_floating(values.type) and types.is_integer(kind):
+        values = pc.if_else(pc.is_nan(values), None, values)
+    if plain_type(values.type) in (STRING, BINARY) and is_number(kind):
+        values = ragged.empty_as_null(pc.utf8_trim_whitespace(values.cast(STRING)))
+        if types.is_integer(kind) and not values.cast(kind).cast(STRING).equals(values):
+            raise ValueError("not written as a plain integer")
+    return values.cast(kind)

@@ -1,0 +1,170 @@
+"""Parquet and Arrow IPC: files that have a schema, and groups of rows that can be read apart."""
+
+import dataclasses
+import functools
+import itertools
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from gramsift.pipeline.input import column_types, streams
+from gramsift.pipeline.input.reader import BATCH_BYTES, TEXT_SHRINKS, Rows, Source, Wanted
+from gramsift.transforms.core import files
+from gramsift.transforms.core.errors import InputError
+
+_FIRST_ROWS = 16  # read first, to learn how large a row is
+_MOST_ROWS = 2**17
+
+
+def _rows_in_a_batch(rows: int, size: int) -> int:
+    """Half as much again as a batch's usual size, so that a row group a little over it stays whole."""
+    return max(1, min(_MOST_ROWS, BATCH_BYTES * 3 // 2 * rows // max(1, size)))
+
+
+def _dotted(fields: Iterable[pa.Field], above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], pa.DataType]]:
+    for field in fields:
+        yield (*above, field.name), field.type
+        if pa.types.is_struct(field.type):
+            yield from _dotted(field.type, (*above, field.name))
+
+
+def _shares_bytes(kind: pa.DataType) -> bool:
+    """Whether its rows can be larger than its buffers."""
+    return not (
+        pa.types.is_primitive(kind) or kind in (pa.string(), pa.binary(), column_types.STRING, column_types.BINARY)
+    )
+
+
+def _decoded_bytes(values: pa.Array) -> np.ndarray:
+    """The bytes of text in each row."""
+    if pa.types.is_dictionary(values.type):
+        return np.append(_decoded_bytes(values.dictionary), 0)[values.indices.cast("int64").fill_null(-1).to_numpy()]
+    if column_types.is_list(values.type):
+        ends = np.cumsum(pc.list_value_length(values).fill_null(0).to_numpy())
+        return np.diff(np.append(0, np.cumsum(_decoded_bytes(values.flatten())))[ends], prepend=0)
+    if column_types.plain_type(values.type) in (column_types.STRING, column_types.BINARY):
+        return pc.binary_length(values.cast(column_types.BINARY)).fill_null(0).to_numpy()
+    return np.full(len(values), 8)
+
+
+@dataclasses.dataclass
+class _ColumnarSource(Source):
+    paths: dict[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)  # wanted name -> nested fields
+    group_sizes: list[int] = dataclasses.field(default_factory=list)
+
+    def _match(self, schema: pa.Schema, wanted: Wanted) -> list[str]:
+        fields = list(_dotted(schema))
+        names = [".".join(path) for path, _ in fields]
+        self.stored_as = column_types.match_names(wanted.names, names, self.file.path)
+        for name, stored in self.stored_as.items():
+            self.paths[name], self.types[name] = fields[names.index(stored)]
+        return names
+
+    @property
+    def size(self) -> int:
+        return sum(self.group_sizes)
+
+    def cut(self, shares: list[float]) -> list[tuple[int, float]]:
+        edges = np.cumsum([0, *self.group_sizes]) / max(1, self.size)
+        nearest = {int(np.abs(edges - share).argmin()) for share in shares}
+        return [(group, float(edges[group])) for group in sorted(nearest - {0, len(self.group_sizes)})]
+
+    def _pick(self, batch: pa.RecordBatch) -> tuple[dict[str, pa.Array], np.ndarray]:
+        """The wanted columns, and each row's bytes."""
+        arrays = {
+            name: pc.struct_field(batch[top], nested) if nested else batch[top]
+            for name, (top, *nested) in self.paths.items()
+        }
+        plain = not any(map(_shares_bytes, (array.type for array in arrays.values())))
+        # Measuring each row would be most of the work on a small file, and an average serves as well there.
+        if plain and (size := batch.get_total_buffer_size()) <= min(BATCH_BYTES // 8, self.options.max_row_bytes):
+            return arrays, np.full(batch.num_rows, size // max(1, batch.num_rows))
+        return arrays, sum(map(_decoded_bytes, arrays.values()), np.zeros(batch.num_rows, np.int64))
+
+    def _runs(self, arrays: dict[str, pa.Array], sizes: np.ndarray, first: int, within: str = "") -> Iterator[Rows]:
+        """The rows in runs of bounded size. `first` rows come before them."""
+
+        def place(before: int, row: int) -> str:
+            return f"{within}row {before + row + 1}"
+
+        if len(sizes) and sizes.sum() + 8 * len(sizes) <= min(BATCH_BYTES, self.options.max_row_bytes):
+            yield Rows(len(sizes), arrays, functools.partial(place, first))  # a small file, of which there may be many
+            return
+        if len(long := np.flatnonzero(sizes > self.options.max_row_bytes)):
+            raise InputError(f"{self.file.path}, {place(first, long[0])}: {self.too_long()}")
+        runs = np.cumsum(sizes + 8) // (2 * BATCH_BYTES)
+        for start, stop in itertools.pairwise([*np.flatnonzero(np.diff(runs, prepend=-1)).tolist(), len(runs)]):
+            run = {name: array[start:stop] for name, array in arrays.items()}
+            yield Rows(stop - start, run, functools.partial(place, first + start))
+
+
+class ParquetSource(_ColumnarSource):
+    def inspect(self, wanted: Wanted) -> list[str] | None:
+        with streams.open_stored(self.file.path) as stream:
+            file = pq.ParquetFile(stream)
+            names, metadata = self._match(file.schema_arrow, wanted), file.metadata
+        prefixes = tuple(f"{stored}." for stored in self.stored_as.values())
+        leaves = [i for i in range(metadata.num_columns) if f"{metadata.schema.column(i).path}.".startswith(prefixes)]
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        self.group_sizes = [sum(self._chunk_size(group.column(leaf)) for leaf in leaves) for group in groups]
+        return names if metadata.num_rows else None
+
+    @staticmethod
+    def _chunk_size(chunk: Any) -> int:
+        """A dictionary hides the size of repeated text. Its least and greatest values are then the only sample."""
+        each = 8
+        if chunk.physical_type == "BYTE_ARRAY" and chunk.total_uncompressed_size < each * chunk.num_values:
+            known = chunk.is_stats_set and chunk.statistics.has_min_max
+            each += (len(chunk.statistics.min_raw) + len(chunk.statistics.max_raw)) // 2 if known else 0
+        return max(chunk.total_uncompressed_size, each * chunk.num_values)
+
+    def read(self, start: int, stop: int | None) -> Iterator[Rows]:
+        with streams.open_stored(self.file.path) as stream:
+            # With a buffer, Arrow streams a row group's pages and does not load it whole.
+            file = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True)
+            first = sum(file.metadata.row_group(group).num_rows for group in range(start))
+            stored = list(dict.fromkeys(self.stored_as.values()))
+            step = _FIRST_ROWS
+            for group in range(start, file.num_row_groups if stop is None else stop):
+                step = max(step, BATCH_BYTES // max(1, self.group_sizes[group]))  # safe even if every row is that large
+                step = min(step, _rows_in_a_batch(file.metadata.row_group(group).num_rows, self.group_sizes[group]))
+                for batch in file.iter_batches(step, [group], stored, use_threads=False):
+                    arrays, sizes = self._pick(batch)
+                    yield from self._runs(arrays, sizes, first)
+                    first += batch.num_rows
+                    step = min(16 * step, _rows_in_a_batch(batch.num_rows, int(sizes.sum())))
+                    file.reader.set_batch_size(step)
+
+
+@dataclasses.dataclass
+class ArrowSource(_ColumnarSource):
+    """The IPC file format (Feather), which can be cut between batches, or the stream format, which cannot."""
+
+    indexed: bool = False
+
+    def inspect(self, wanted: Wanted) -> list[str] | None:
+        self.indexed = streams.read_range(self.file.path, 0, 6) == b"ARROW1"
+        with streams.open_decoded(self.file.path, self.compression) as stream:
+            reader = pa.ipc.open_file(stream) if self.indexed else pa.ipc.open_stream(stream)
+            count = reader.num_record_batches if self.indexed else 1
+            self.group_sizes = [self.file.size * (TEXT_SHRINKS if self.compression else 1) // max(1, count)] * count
+            return self._match(reader.schema, wanted) if count else None
+
+    def read(self, start: int, stop: int | None) -> Iterator[Rows]:
+        path, serial = self.file.path, pa.ipc.IpcReadOptions(use_threads=False)
+        mapped = files.is_local(path) and not self.compression  # so that one huge batch is never loaded whole
+        with pa.memory_map(os.fsencode(path)) if mapped else streams.open_decoded(path, self.compression) as stream:
+            if self.indexed:
+                reader = pa.ipc.open_file(stream, options=serial)
+                batches = map(reader.get_batch, range(start, reader.num_record_batches if stop is None else stop))
+            else:
+                batches = pa.ipc.open_stream(stream, options=serial)
+            for number, batch in enumerate(batches, start + 1):
+                for top in {path[0] for path in self.paths.values()}:
+                    batch[top].validate(full=True)  # IPC buffers are used as they are, offsets and all
+                yield from self._runs(*self._pick(batch), 0, f"batch {number}, ")

@@ -1,0 +1,99 @@
+"""Looks at the input before any worker starts: its files, their format, one schema, and the shards."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import pyarrow as pa
+
+from gramsift.pipeline.input import column_types, streams
+from gramsift.pipeline.input.formats.detect import SOURCES, common_format, format_of
+from gramsift.pipeline.input.listing import InputFile, find_files
+from gramsift.pipeline.input.options import InputOptions
+from gramsift.pipeline.input.reader import Source, Wanted
+from gramsift.pipeline.input.shards import Shard, cut_evenly
+from gramsift.transforms.core import files
+from gramsift.transforms.core.errors import InputError, unknown_name
+
+_SAMPLED_FILES = 8  # the others show only their first few rows, so that many files are planned quickly
+_REQUESTS = 16  # at a time to an object store, where the cost is waiting
+
+
+@dataclasses.dataclass(frozen=True)
+class InputPlan:
+    format: str
+    files: list[InputFile]
+    schema: pa.Schema  # of every batch of every shard
+    shards: list[Shard]  # in the input's order
+
+
+def plan_input(options: InputOptions, wanted: Wanted, shard_bytes: int, workers: int) -> InputPlan:
+    """Raises InputError for whatever can be seen to be wrong without reading all the rows."""
+    for name in options.declared_types.keys() - wanted.names:
+        raise InputError(f"--column-type: the job reads {unknown_name('column', name, wanted.names)}")
+    listed = find_files(options.input)
+    local = all(files.is_local(file.path) for file in listed)
+    with ThreadPoolExecutor(_REQUESTS) as pool:
+        each: Callable[..., Iterator[Any]] = map if local else pool.map
+        probes = list(each(lambda file: format_of(file, options), listed))
+        format = options.format or common_format(listed, [format for format, _ in probes], wanted)
+        spacing = math.ceil(len(listed) / _SAMPLED_FILES)
+        sources = [
+            SOURCES[format](file, options, compression, thorough=number % spacing == 0)
+            for number, (file, (own_format, compression)) in enumerate(zip(listed, probes, strict=True))
+            if own_format or format == "folders"  # there, an empty file is an empty text
+        ]
+        found = zip(sources, each(lambda source: _inspect(source, wanted), sources), strict=True)
+        filled = [(source, names) for source, names in found if names is not None]
+        if not filled:
+            raise InputError(f"The input holds no rows: {', '.join(options.input)}")
+        kinds = {name: _column_type(name, filled, wanted, options) for name in wanted.names}
+        schema = pa.schema({name: kind for name, kind in kinds.items() if kind is not None})
+        groups = cut_evenly([source for source, _ in filled], shard_bytes, workers, each)
+    shards = [
+        Shard(index, round(sum(piece.size for piece in pieces)), tuple(pieces), schema, wanted)
+        for index, pieces in enumerate(groups)
+    ]
+    return InputPlan(format, listed, schema, shards)
+
+
+def _inspect(source: Source, wanted: Wanted) -> list[str] | None:
+    with streams.blaming(source.file.path):
+        return source.inspect(wanted)
+
+
+def _column_type(
+    name: str, inspected: list[tuple[Source, list[str]]], wanted: Wanted, options: InputOptions
+) -> pa.DataType | None:
+    """The column's type in every batch, or None for an optional column that no file has."""
+    kinds: dict[pa.DataType, str] = {}  # each with a file that has it
+    for source, _ in inspected:
+        if name in source.types:
+            kinds.setdefault(column_types.plain_type(source.types[name]), source.file.path)
+        elif name in (in_path := source.file.path_values()):
+            kinds.setdefault(column_types.guess_type([in_path[name]]), source.file.path)
+    kind = column_types.common_type(kinds)
+    if kind is None:
+        where = " and ".join(f"{kind} in {path}" for kind, path in kinds.items())
+        raise InputError(f"Column {name!r} holds {where}. No one type holds them all.")
+    alias = options.declared_types.get(name)
+    declared = column_types.plain_type(pa.type_for_alias(alias)) if alias else None
+    if declared and kind in (pa.null(), pa.large_list(pa.null())):
+        kind = pa.large_list(declared) if column_types.is_list(kind) else declared
+    known = bool(kinds or declared)
+
+    stored = next((source.stored_as[name] for source, _ in inspected if name in source.stored_as), name)
+    for source, names in inspected:
+        if name not in source.types and name in source.file.path_values():
+            continue
+        related = source.stored_as or not names or declared  # a file with other fields and none of ours is a stray
+        if known and related and source.expect(name, stored, kind):
+            kind = pa.large_list(kind) if source.only_lists and not column_types.is_list(kind) else kind
+        elif name not in source.types and name in wanted.required:
+            missing = unknown_name("column", name, [*names, *source.file.path_values()])
+            raise InputError(f"{source.file.path} has {missing}{source.missing_hint}")
+    if declared:
+        kind = pa.large_list(declared) if column_types.is_list(kind) else declared
+    return column_types.type_for_role(name, kind, wanted) if known else None

@@ -1,0 +1,93 @@
+"""What a job asks of a file, and what the reader of any format gives back."""
+
+import abc
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from typing import ClassVar
+
+import pyarrow as pa
+
+from gramsift.pipeline.input.listing import InputFile
+from gramsift.pipeline.input.options import InputOptions
+
+BATCH_BYTES = 4 * 2**20  # large enough to hide Python's overhead, small enough for many workers in little memory
+TEXT_SHRINKS = 3  # by about this much when compressed
+
+
+@dataclasses.dataclass(frozen=True)
+class Wanted:
+    """The columns to read. Those in `optional` may be absent; `check` maps a batch's bad rows to their causes."""
+
+    text: tuple[str, ...]
+    label: str | None = None
+    weight: str | None = None
+    others: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+    check: Callable[[pa.RecordBatch], dict[int, str]] | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in dict.fromkeys([*self.text, self.label, self.weight, *self.others]) if name is not None]
+
+    @property
+    def required(self) -> list[str]:
+        return [name for name in self.names if name not in self.optional]
+
+
+@dataclasses.dataclass(frozen=True)
+class Rejected:
+    """A bad row. `row` is a printable rendering of its start."""
+
+    file: str
+    place: str
+    reason: str
+    row: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Rows:
+    """Consecutive rows as the file has them, under the wanted names, less those that could not be parsed."""
+
+    count: int
+    columns: dict[str, pa.Array]
+    place: Callable[[int], str]
+    rejected: Sequence[tuple[int, Rejected]] = ()  # each with how many of the rows come before it
+
+
+@dataclasses.dataclass
+class Source(abc.ABC):
+    """One file of one format. The driver inspects and cuts it; workers read between the cuts."""
+
+    file: InputFile
+    options: InputOptions
+    compression: str | None
+    thorough: bool = True  # whether to sample more than a few rows for the columns' types
+    stored_as: dict[str, str] = dataclasses.field(default_factory=dict)  # wanted name -> the file's name for it
+    types: dict[str, pa.DataType] = dataclasses.field(default_factory=dict)  # by wanted name
+
+    only_lists: ClassVar[bool] = False
+    missing_hint: ClassVar[str] = ""  # ends the message for a column that is not there
+
+    @abc.abstractmethod
+    def inspect(self, wanted: Wanted) -> list[str] | None:
+        """Fills `stored_as` and `types`. Returns the names of all columns, or None if the file is empty."""
+
+    @abc.abstractmethod
+    def read(self, start: int, stop: int | None) -> Iterator[Rows]:
+        """The rows between two cuts, where 0 is the file's start and None its end."""
+
+    @property
+    def size(self) -> int:
+        """About how many bytes the wanted columns hold, once decoded."""
+        return self.file.size * (TEXT_SHRINKS if self.compression else 1)
+
+    def cut(self, shares: list[float]) -> list[tuple[int, float]]:
+        """Places near these ascending shares of the file where reading can start, each with its true share."""
+        return []
+
+    def expect(self, name: str, stored: str, kind: pa.DataType) -> bool:
+        """Hears of a column that other files, or the user, know of. True if rows of this file may have it."""
+        return False
+
+    def too_long(self) -> str:
+        return f"a row is larger than {self.options.max_row_bytes:,} bytes. If that is right, raise --max-row-bytes."

@@ -1,0 +1,154 @@
+"""Cuts the input into even units of work, and reads one as batches with the job's schema."""
+
+import bisect
+import dataclasses
+import itertools
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from gramsift.pipeline.input import column_types, streams
+from gramsift.pipeline.input.reader import BATCH_BYTES, Rejected, Rows, Source, Wanted
+from gramsift.transforms.core.errors import InputError, printable
+
+_WORTH_A_WORKER = 2**20  # bytes; less is counted sooner than another task starts
+_NEAR_AN_EDGE = 0.02  # of a shard; a cut this near a file's edge moves there
+OnReject = Callable[[list[Rejected]], None]
+
+
+@dataclasses.dataclass(frozen=True)
+class Piece:
+    source: Source
+    start: int
+    stop: int | None
+    size: float
+
+
+@dataclasses.dataclass(frozen=True)
+class _Converted:
+    """Rows in the job's types, with what is needed to report a bad one."""
+
+    path: str
+    rows: Rows
+    batch: pa.RecordBatch
+    faults: dict[int, str]
+
+    def reject(self, row: int, reason: str) -> Rejected:
+        cells = ", ".join(f"{name}={column_types.cell_text(values, row)}" for name, values in self.rows.columns.items())
+        return Rejected(self.path, self.rows.place(row), reason, printable(cells))
+
+
+@dataclasses.dataclass(frozen=True)
+class Shard:
+    """Consecutive rows of the input: a range of one file, or several files. `size` is about their decoded bytes."""
+
+    index: int
+    size: int
+    pieces: tuple[Piece, ...]
+    schema: pa.Schema
+    wanted: Wanted
+
+    def batches(self, on_reject: OnReject | None = None) -> Iterator[pa.RecordBatch]:
+        """The good rows, in order. A bad row raises InputError or, with `--on-error skip`, goes to `on_reject`."""
+        for group in self._groups():
+            batch, rejected = self._sift(group)
+            if rejected and self.pieces[0].source.options.on_error == "stop":
+                bad = rejected[0]
+                raise InputError(
+                    f"{bad.file}, {bad.place}: {bad.reason.rstrip('.')}.\nThe row: {bad.row}\n"
+                    "To set bad rows aside and go on, pass --on-error skip."
+                )
+            if rejected and on_reject:
+                on_reject(rejected)
+            if batch.num_rows:
+                yield batch
+
+    def _groups(self) -> Iterator[list[_Converted]]:
+        """Gathers the rows of small files until they are worth a batch."""
+        group: list[_Converted] = []
+        size = 0
+        for piece in self.pieces:
+            for part in self._read(piece):
+                group.append(part)
+                size += part.batch.nbytes
+                if size >= BATCH_BYTES // 2 or part.faults or part.rows.rejected:
+                    yield group
+                    group, size = [], 0
+        if group:
+            yield group
+
+    def _read(self, piece: Piece) -> Iterator[_Converted]:
+        file = piece.source.file
+        with streams.blaming(file.path):
+            file.check_unchanged()
+            try:
+                for rows in piece.source.read(piece.start, piece.stop):
+                    yield self._convert(piece.source, rows)
+            except Exception:
+                file.check_unchanged()  # if it changed, that is the cause
+                raise
+            file.check_unchanged()
+
+    def _convert(self, source: Source, rows: Rows) -> _Converted:
+        arrays, faults = [], dict[int, str]()
+        for field in self.schema:
+            values = rows.columns.get(field.name)
+            if values is None:
+                values = pa.repeat(
+                    pa.scalar(source.file.path_values().get(field.name), column_types.STRING), rows.count
+                )
+            array, failed = column_types.convert(field.name, values, field.type)
+            arrays.append(array)
+            faults = failed | faults
+        return _Converted(source.file.path, rows, pa.RecordBatch.from_arrays(arrays, schema=self.schema), faults)
+
+    def _sift(self, group: list[_Converted]) -> tuple[pa.RecordBatch, list[Rejected]]:
+        batch = group[0].batch
+        if len(group) > 1:
+            arrays = [pa.concat_arrays([part.batch[name] for part in group]) for name in self.schema.names]
+            batch = pa.RecordBatch.from_arrays(arrays, schema=self.schema)
+        starts = [0, *itertools.accumulate(part.rows.count for part in group)]
+        faults = dict(self.wanted.check(batch)) if self.wanted.check and batch.num_rows else {}
+        for start, part in zip(starts, group, strict=False):
+            faults |= {start + row: reason for row, reason in part.faults.items()}
+        # Each with the number of the row that it precedes or is. The sort is stable, so they keep the input's order.
+        found = [
+            (start + row, bad) for start, part in zip(starts, group, strict=False) for row, bad in part.rows.rejected
+        ]
+        for row, reason in faults.items():
+            owner = bisect.bisect_right(starts, row) - 1
+            found.append((row, group[owner].reject(row - starts[owner], reason)))
+        rejected = [bad for _, bad in sorted(found, key=lambda pair: pair[0])]
+        return batch.take(np.delete(np.arange(batch.num_rows), list(faults))) if faults else batch, rejected
+
+
+def cut_evenly(
+    sources: list[Source], shard_bytes: int, workers: int, each: Callable[..., Iterator[list[Piece]]]
+) -> list[list[Piece]]:
+    """Lays the files end to end, and cuts them as near to even steps as their formats allow. `each` is a `map`."""
+    starts = [0, *itertools.accumulate(max(1, source.size) for source in sources)]
+    total = starts[-1]
+    count = math.ceil(total / shard_bytes)
+    # The Direct runner deals shards out in turn, so an odd one out would leave the other workers idle.
+    count = max(count, min(math.ceil(count / workers) * workers, total // _WORTH_A_WORKER))
+    step = total / count
+
+    def pieces_of(source: Source, start: int, end: int) -> list[Piece]:
+        marks = range(math.ceil(start / step + _NEAR_AN_EDGE), math.floor(end / step - _NEAR_AN_EDGE) + 1)
+        shares = [(mark * step - start) / (end - start) for mark in marks]
+        with streams.blaming(source.file.path):
+            cuts = [(0, 0.0), *(source.cut(shares) if shares else [])]
+        ends: list[tuple[int | None, float]] = [*cuts[1:], (None, 1.0)]
+        return [
+            Piece(source, first, stop, (high - low) * (end - start))
+            for (first, low), (stop, high) in zip(cuts, ends, strict=True)
+        ]
+
+    shards: dict[int, list[Piece]] = {}
+    position = 0.0
+    for piece in itertools.chain.from_iterable(each(pieces_of, sources, starts, starts[1:])):
+        shards.setdefault(min(count - 1, int((position + piece.size / 2) / step)), []).append(piece)
+        position += piece.size
+    return list(shards.values())

@@ -1,1 +1,0 @@
-"""Readers, record writers and the manifest."""

@@ -1,0 +1,101 @@
+"""The files of a result beside its records: the vocabularies, the report and the manifest."""
+
+import collections
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+
+import pyarrow as pa
+
+from gramsift.pipeline.input.plan import InputPlan
+from gramsift.pipeline.job import shard_tasks
+from gramsift.pipeline.job.settings import Settings
+from gramsift.pipeline.output.manifest import Column, Manifest, Records
+from gramsift.pipeline.report import page, sample, terminal
+from gramsift.transforms.core import files
+from gramsift.transforms.core.encode.vocabulary import Vocabulary
+from gramsift.transforms.core.settings.features import Feature
+
+REJECTED, _REPORT = "rejected", "report.html"
+_TALLIES = ("read", "written", "rejected", "unlabeled", "unknown_label")
+_REJECTED_IN_REPORT = 200
+_LONGEST_NAME = 150  # bytes; file systems allow 255, and a file has a longer name while it is written
+
+
+def vocabulary_file(name: str, extension: str = "parquet") -> str:
+    """A column's name cannot leave the folder, or hide the file."""
+    safe = re.sub(r"^\.|[^\w. -]", lambda match: "".join(f"%{byte:02X}" for byte in match[0].encode()), name)
+    if len(safe.encode()) > _LONGEST_NAME:
+        safe = f"{safe[:30]}~{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+    return f"vocabulary/{safe}.{extension}"
+
+
+def fixed_files(features: Sequence[Feature]) -> list[str]:
+    """The files whose names are known before the job runs."""
+    return [_REPORT, *(vocabulary_file(each.name, extension) for each in features for extension in ("parquet", "txt"))]
+
+
+def save_vocabularies(vocabularies: Sequence[Vocabulary], folder: str) -> None:
+    for vocabulary in vocabularies:
+        for extension in ("parquet", "txt"):
+            vocabulary.save(files.join(folder, vocabulary_file(vocabulary.name, extension)))
+
+
+def lookalike_labels(labels: Sequence[int | str]) -> str | None:
+    groups = collections.defaultdict(list)
+    for label in labels:
+        groups[str(label).strip().casefold()].append(label)
+    alike = [" and ".join(map(repr, group)) for group in groups.values() if len(group) > 1]
+    if not alike:
+        spaced = next((label for label in map(str, labels) if label != label.strip()), None)
+        return spaced and f"warning: labels are taken as written, and some have outer spaces, such as {spaced!r}."
+    more = f"; and {len(alike) - 5} more" if len(alike) > 5 else ""
+    return f"warning: these labels differ only by case or outer spaces, and count apart: {'; '.join(alike[:5])}{more}."
+
+
+def prepare_report(plan: InputPlan | None) -> pa.Table | None:
+    page.warm_up()
+    return sample.draw_sample(plan) if plan else None
+
+
+def complete(
+    folder: str,
+    settings: Settings,
+    vocabularies: list[Vocabulary],
+    records: Records | None,
+    tallies: Mapping[str, int],
+    count_files: list[str],
+    rows: pa.Table | None,
+) -> Manifest:
+    """Writes the report into `folder`, and returns the manifest of all that is there."""
+    rejected = files.join(folder, REJECTED)
+    names = [*fixed_files(settings.features), *count_files, *(part.path for part in (records.parts if records else []))]
+    columns = {
+        each.name: Column(
+            each.size,
+            each.oov_start,
+            each.width,
+            each.feature.options.values,
+            vocabulary_file(each.name),
+            each.dropped_tokens,
+        )
+        for each in vocabularies
+    }
+    manifest = Manifest(
+        settings=settings.stored(),
+        labels=vocabularies[0].labels,
+        label_rows=vocabularies[0].label_rows,
+        rows={name: tallies.get(name, 0) for name in _TALLIES},
+        columns=columns,
+        records=records,
+        files=names + [f"{REJECTED}/{name}" for name in shard_tasks.rejected_files(rejected)],
+    )
+    report = page.render(manifest, vocabularies, rows, shard_tasks.read_rejected(rejected, _REJECTED_IN_REPORT))
+    files.write_bytes(files.join(folder, _REPORT), report.encode(errors="backslashreplace"))
+    return manifest
+
+
+def summarize(output: str) -> None:
+    manifest = Manifest.read(output)
+    vocabularies = [Vocabulary.load(files.join(output, column.vocabulary)) for column in manifest.columns.values()]
+    terminal.summary(files.as_typed(output), manifest, vocabularies)

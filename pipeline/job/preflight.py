@@ -1,0 +1,108 @@
+"""All that a job works out, and can refuse, before any worker starts."""
+
+import dataclasses
+from typing import Any
+
+from gramsift.pipeline.input.options import InputOptions
+from gramsift.pipeline.input.plan import InputPlan, plan_input
+from gramsift.pipeline.input.reader import Wanted
+from gramsift.pipeline.job import resources, update
+from gramsift.pipeline.job.settings import Settings
+from gramsift.pipeline.output.manifest import Manifest
+from gramsift.pipeline.output.part_files import check_writable
+from gramsift.transforms.core import files
+from gramsift.transforms.core.encode import stable_ids
+from gramsift.transforms.core.encode.record_encoder import record_schema
+from gramsift.transforms.core.encode.vocabulary import Vocabulary
+from gramsift.transforms.core.errors import InputError
+from gramsift.transforms.core.settings.declare import flag_of, strings
+from gramsift.transforms.core.tokenize import splitting
+from gramsift.transforms.core.tokenize.row_check import RowCheck
+
+
+def _taken_over(settings: Settings) -> str:
+    """The earlier job's way to read its files, which may not suit these."""
+    names = [name for name in ("format", "delimiter", "quote", "encoding", "columns") if name in settings.inherited]
+    values = {name: value for name in names if (value := getattr(settings.input, name)) != getattr(InputOptions, name)}
+    return " ".join(f"{flag_of(name)} {','.join(strings(value))!r}" for name, value in values.items())
+
+
+class Plans:
+    def __init__(self, settings: Settings, remote: bool) -> None:
+        self._settings, job = settings, settings.job
+        for feature in settings.features:
+            splitting.check_pattern(feature.options.split_on)
+        self.notes: list[str] = []
+        if (taken := _taken_over(settings)) and settings.input.input:
+            self.notes.append(f"Reading as the earlier job did: {taken}.")
+        self.resources = resources.Resources.of(settings, remote)
+        self.earlier = update.Earlier.read(job.update, settings) if job.update else None
+        self.vocabularies = self._earlier_vocabularies()
+
+        self.everything = self._plan(settings.input) if settings.input.input else None
+        self.files = self.everything.files if self.everything else []
+        self.to_count = None if settings.command == "encode" else self._not_yet_counted()
+        self.bytes_to_count = sum(shard.size for shard in self.to_count.shards) if self.to_count else 0
+        if settings.command != "encode" and not remote:
+            counted = sum(file["size"] for file in self.earlier.inputs) if self.earlier else 0
+            resources.check_top_k(settings, self.bytes_to_count + counted)
+
+        if settings.command != "vocab" and (rows := self.everything):
+            self.format = job.records or ("tfrecord" if rows.format == "tfrecord" else "parquet")
+            self.kept = [name for name in job.keep if name in rows.schema.names]
+            self.schema = record_schema(settings.features, settings.rows, rows.schema, self.kept)
+            check_writable(self.format, self.schema)
+
+    def identity(self) -> list[Any]:
+        """What must be the same for finished work to be reused."""
+        inputs = [(files.absolute(file.path), file.size, file.modified) for file in self.files]
+        earlier = [vocabulary.digest for vocabulary in self.vocabularies], self.earlier and self.earlier.inputs
+        return [inputs, earlier, dataclasses.asdict(self.resources)]
+
+    def _earlier_vocabularies(self) -> list[Vocabulary]:
+        """Those to encode with, or to update."""
+        settings = self._settings
+        if not (folder := settings.job.vocabulary or settings.job.update):
+            return []
+        columns = Manifest.read(folder).columns
+        found = [Vocabulary.load(files.join(folder, columns[each.name].vocabulary)) for each in settings.features]
+        pairs = list(zip(settings.features, found, strict=True))
+        if settings.command == "encode":  # it may ask for other values or buckets
+            return [dataclasses.replace(vocabulary, feature=feature) for feature, vocabulary in pairs]
+        for feature, vocabulary in pairs if settings.job.stable_ids else []:
+            stable_ids.check_stable(feature, vocabulary)
+        return found
+
+    def _plan(self, options: InputOptions) -> InputPlan:
+        settings, job, rows = self._settings, self._settings.job, self._settings.rows
+        encoding = settings.command == "encode"
+        # New data may lack the labels, the weights and the kept columns of the job that built the vocabulary.
+        optional = [rows.label, rows.weight, *(job.keep if "keep" in settings.inherited else ())] if encoding else []
+        check = RowCheck(settings.features, rows, labels_required=not encoding)
+        others = tuple(filter(None, [*job.keep, job.holdout_key]))
+        required = {*(job.text or ()), job.holdout_key, *(() if "keep" in settings.inherited else job.keep)}
+        absent = tuple(name for name in optional if name and name not in required)
+        wanted = Wanted(tuple(job.text or ()), rows.label, rows.weight, others, absent, check)
+        try:
+            plan = plan_input(options, wanted, self.resources.budget.batch_bytes, self.resources.workers)
+        except InputError as error:
+            if taken := _taken_over(settings):
+                raise InputError(f"{error} It was read as in the earlier job: {taken}.") from error
+            raise
+        check.check_schema(plan.schema)
+        if encoding and rows.label and rows.label not in plan.schema.names:
+            self.notes.append(f"The input has no column {rows.label!r}, so the records have no labels.")
+        return plan
+
+    def _not_yet_counted(self) -> InputPlan | None:
+        if not self.earlier or not self.everything:
+            return self.everything
+        given = self.everything.files
+        new = self.earlier.not_yet_counted(given, self.everything.format)
+        if len(new) == len(given):
+            return self.everything
+        first = min(file.path for file in set(given) - set(new))
+        self.notes.append(f"Already counted, and so not added again: {len(given) - len(new):,} files, such as {first}.")
+        paths = tuple(file.path for file in new if file.size or self.everything.format == "folders")
+        options = dataclasses.replace(self._settings.input, input=paths, format=self.everything.format)
+        return self._plan(options) if paths else None

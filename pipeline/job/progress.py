@@ -1,0 +1,138 @@
+"""Runs a pipeline, and shows how far it is."""
+
+import collections
+import concurrent.futures
+import datetime
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import rich.console
+import rich.progress
+
+from gramsift.pipeline.job.messages import say
+from gramsift.runners.stages.runner import EngineResult
+from gramsift.transforms.core.build.monitor import Monitor
+from gramsift.transforms.core.errors import JobError
+
+_STAGES = {
+    "read": "Reading",
+    "sketch": "Finding candidates",
+    "count": "Counting",
+    "merge": "Ranking",
+    "recount": "Counting the rest",
+    "remerge": "Ranking the rest",
+    "encode": "Writing records",
+}
+_TICK_SECONDS = 0.2
+_LOG_SECONDS = 10  # between lines, where standard error is no terminal
+_STOP_SECONDS = 3  # for the workers to notice a stop
+
+
+class _Display:
+    """A bar for each stage on a terminal; elsewhere a line now and then."""
+
+    def __init__(self, monitor: Monitor, shown: bool) -> None:
+        self._monitor, self._shown = monitor, shown
+        self._position = 0
+        self._shares: collections.Counter[str] = collections.Counter()
+        self._rows: collections.Counter[str] = collections.Counter()
+        self._stage: str | None = None
+        self._bar: rich.progress.TaskID | None = None
+        self._began = self._heard = self._logged = time.monotonic()
+        console = rich.console.Console(stderr=True)
+        columns = ("{task.description:<18}", rich.progress.BarColumn(24), "{task.fields[status]}")
+        self.bars = rich.progress.Progress(
+            *columns, console=console, auto_refresh=False, transient=True, disable=not (shown and console.is_terminal)
+        )
+
+    def tick(self) -> None:
+        now = time.monotonic()
+        position = self._monitor.read(self._position, self._shares, self._rows)
+        stage = next((name for name in reversed(_STAGES) if name in self._shares), None)
+        if stage != self._stage:
+            if self._bar is not None:
+                self.bars.update(self._bar, completed=1, status="done")
+            self._stage, self._began = stage, self._heard
+            self._bar = self.bars.add_task(_STAGES[str(stage)], total=1, status="")
+        if position > self._position:
+            self._position, self._heard = position, now
+        if stage is None or self._bar is None:
+            return
+        share, seconds = min(self._shares[stage], 1), max(now - self._began, _TICK_SECONDS)
+        status = [f"{share:4.0%}"]
+        status += [f"{self._rows[stage] / seconds:,.0f} rows/s"] * bool(self._rows[stage])
+        status += [f"{datetime.timedelta(seconds=round(seconds * (1 - share) / share))} left"] if share else []
+        self.bars.update(self._bar, completed=share, status="  ".join(status), refresh=True)
+        if self._shown and self.bars.disable and now - self._logged >= _LOG_SECONDS:
+            self._logged = now
+            say(f"{_STAGES[stage]}: {'  '.join(status)}")
+
+
+class _EngineDisplay:
+    """What Spark or Flink says of its stages and tasks. It is all there is to show of a cluster's work."""
+
+    def __init__(self, bars: rich.progress.Progress, shown: bool) -> None:
+        self._bars, self._shown = bars, shown
+        self._stage: int | None = None
+        self._bar: rich.progress.TaskID | None = None
+        self._logged = time.monotonic()
+
+    def tick(self, result: EngineResult) -> None:
+        if not (at := result.progress()):
+            return
+        status = f"stage {at.stage + 1} of {at.stages}" + f", {at.finished_tasks} of {at.tasks} tasks" * bool(at.tasks)
+        if at.stage != self._stage:
+            self._stage = at.stage
+            logging.getLogger(__name__).info("%s: %s (%s)", result.engine, status, result.stage_names[at.stage])
+        if self._bar is None:
+            self._bar = self._bars.add_task(result.engine, total=at.stages, status="")
+        self._bars.update(
+            self._bar, completed=at.stage + at.finished_tasks / (at.tasks or 1), status=status, refresh=True
+        )
+        if self._shown and self._bars.disable and time.monotonic() - self._logged >= _LOG_SECONDS:
+            self._logged = time.monotonic()
+            say(f"{result.engine}: {status}")
+
+
+def in_background(work: Callable[[], Any]) -> concurrent.futures.Future[Any]:
+    """Unlike an executor's thread, this one does not keep an interrupted process alive."""
+    future: concurrent.futures.Future[Any] = concurrent.futures.Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+def run_with_progress(pipeline: Any, monitor: Monitor, shown: bool) -> None:
+    monitor.reset()
+    started = in_background(pipeline.run)  # Direct returns only when it is done
+    running = in_background(lambda: started.result().wait_until_finish())
+    display = _Display(monitor, shown)
+    engine_display = _EngineDisplay(display.bars, shown)
+
+    def on_engine() -> EngineResult | None:
+        result = started.result() if started.done() and not started.exception() else None
+        return result if isinstance(result, EngineResult) else None
+
+    try:
+        with display.bars:
+            while concurrent.futures.wait([running], _TICK_SECONDS).not_done:
+                if result := on_engine():
+                    engine_display.tick(result)
+                display.tick()
+    except KeyboardInterrupt:
+        monitor.stop(JobError("Interrupted."))
+        concurrent.futures.wait([started], _STOP_SECONDS)
+        if result := on_engine():
+            result.cancel()
+        raise
+    if (state := running.result()) not in (None, "DONE"):
+        raise JobError(f"The runner ended the job as {state}.")

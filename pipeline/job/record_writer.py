@@ -1,0 +1,74 @@
+"""Writes each shard's records as part files, with a receipt that a later run and the driver can read."""
+
+import collections
+import contextlib
+import dataclasses
+import json
+
+import numpy as np
+import pyarrow as pa
+
+from gramsift.pipeline.job.shard_tasks import HELD_OUT
+from gramsift.pipeline.output.manifest import Part
+from gramsift.pipeline.output.part_files import PartWriter
+from gramsift.transforms.beam.encode_text import EncodedSource
+from gramsift.transforms.core import files
+from gramsift.transforms.core.arrays import ragged
+
+
+@dataclasses.dataclass(frozen=True)
+class RecordWriter:
+    """A retried task writes the same files again, so counts that are read from the receipts stay exact."""
+
+    folder: str  # of the whole result
+    receipts: str
+    format: str
+    schema: pa.Schema
+    splits: tuple[str | None, ...]
+
+    def receipt(self, name: str) -> tuple[list[Part], dict[str, int]] | None:
+        """The parts and tallies of a shard, if it is wholly written."""
+        path = files.join(self.receipts, f"{name}.json")
+        with contextlib.suppress(ValueError):
+            if files.exists(path):
+                parts, tallies = json.loads(files.read_bytes(path))
+                if all(files.size(files.join(self.folder, part["path"])) == part["bytes"] for part in parts):
+                    return [Part(**part) for part in parts], tallies
+        return None
+
+    def write(self, records: EncodedSource) -> None:
+        source = records.source
+        with source.monitor.guard():
+            if self.receipt(source.name):
+                source.skipped()
+                return
+            tallies: collections.Counter[str] = collections.Counter()
+            parts = self._write_parts(records, tallies)
+            receipt = json.dumps([list(map(dataclasses.asdict, parts)), tallies])
+            files.write_bytes(files.join(self.receipts, f"{source.name}.json"), receipt.encode())
+
+    def _write_parts(self, records: EncodedSource, tallies: collections.Counter[str]) -> list[Part]:
+        name = f"{records.source.name}.{self.format}"
+        paths = {split: f"records/split={split}/{name}" if split else f"records/{name}" for split in self.splits}
+        rows, labeled = collections.Counter[str | None](), collections.Counter[str | None]()
+        with contextlib.ExitStack() as stack:
+            writers = {
+                split: stack.enter_context(PartWriter(files.join(self.folder, path), self.format, self.schema))
+                for split, path in paths.items()
+            }
+            for batch in records.batches(tallies):
+                for split, writer in writers.items():
+                    part = batch.filter(ragged.to_numpy(batch[HELD_OUT]) == (split == "eval")) if split else batch
+                    writer.write(part.select(self.schema.names))
+                    rows[split] += len(part)
+                    labeled[split] += _labeled_rows(part)
+        tallies["written"] = rows.total()
+        sizes = {split: files.size(files.join(self.folder, path)) or 0 for split, path in paths.items()}
+        return [Part(path, split, rows[split], labeled[split], sizes[split]) for split, path in paths.items()]
+
+
+def _labeled_rows(records: pa.RecordBatch) -> int:
+    if "label_id" not in records.schema.names:
+        return 0
+    ids, offsets = ragged.cells_of(records["label_id"])
+    return int(np.count_nonzero(ragged.sum_lists(ragged.to_numpy(ids) >= 0, offsets)))

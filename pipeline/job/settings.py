@@ -1,0 +1,189 @@
+"""A job's settings, from flags, a job file and an earlier job. It imports nothing heavy, so `--help` is instant."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from gramsift.pipeline.input import stores
+from gramsift.pipeline.input.options import InputOptions
+from gramsift.pipeline.output.manifest import Manifest
+from gramsift.transforms.core import files
+from gramsift.transforms.core.errors import InputError, unknown_name
+from gramsift.transforms.core.settings import declare
+from gramsift.transforms.core.settings.declare import Declared, flag_of, setting
+from gramsift.transforms.core.settings.features import Feature, RowOptions, TextOptions, features_of
+
+
+def _folder(value: Any) -> str:
+    return files.absolute(declare.string(value))
+
+
+def text_columns(value: Any) -> dict[str, dict[str, Any]]:
+    """Column names or, in a job file, a mapping from each to its own settings."""
+    if not isinstance(value, Mapping):
+        return {name: {} for name in declare.strings(value)}
+    if not all(own is None or isinstance(own, Mapping) for own in value.values()):
+        raise ValueError("column names, or a mapping from each name to a mapping of settings")
+    return {declare.string(name): _with_underscores(own or {}) for name, own in value.items()}
+
+
+def _with_underscores(settings: Mapping[Any, Any]) -> dict[str, Any]:
+    return {str(name).replace("-", "_"): value for name, value in settings.items()}
+
+
+@dataclasses.dataclass(frozen=True)
+class JobOptions(Declared):
+    """What to make of the input."""
+
+    text: dict[str, dict[str, Any]] | None = setting(None, text_columns, "a column of text", "COLUMN")
+    keep: tuple[str, ...] = setting((), declare.strings, "a column to copy into the records", "COLUMN")
+    records: str | None = setting(
+        None, declare.one_of("parquet", "tfrecord"), "parquet or tfrecord (default: tfrecord for such input)", "FORMAT"
+    )
+    holdout: float | None = setting(None, declare.share, "the share of rows for an eval split", "SHARE")
+    holdout_key: str | None = setting(None, declare.string, "the column that decides it (default: the text)", "COLUMN")
+    keep_counts: bool = setting(False, declare.switch, "store all counts, for a later --update")
+    update: str | None = setting(None, _folder, "add to the counts that this earlier job kept", "OUT")
+    stable_ids: bool = setting(False, declare.switch, "with --update, keep the old ids and append new entries")
+    vocabulary: str | None = setting(None, _folder, "the output folder of the job that built the vocabulary", "OUT")
+
+
+@dataclasses.dataclass(frozen=True)
+class RunOptions(Declared):
+    """Where and how a job runs. None of these changes its result."""
+
+    output: str | None = setting(None, _folder, "the output folder", "OUT")
+    overwrite: bool = setting(False, declare.switch, "replace an earlier result in the output folder")
+    runner: str = setting("direct", declare.string, "direct, flink, spark, dataflow, or a runner config", "RUNNER")
+    workers: int | None = setting(None, declare.integer(1), "how many work at once (default: all cores)", "N")
+    memory: int = setting(2 << 30, declare.byte_size, "the memory budget of a local job", "SIZE")
+    spill_dir: str | None = setting(None, _folder, "a local folder for spill files (default: in the output)", "DIR")
+    quiet: bool = setting(False, declare.switch, "print only errors and warnings")
+    verbose: bool = setting(False, declare.switch, "show Beam's log, and tracebacks")
+
+
+GROUPS: dict[str, type[Declared]]
+GROUPS = {"input": InputOptions, "rows": RowOptions, "text": TextOptions, "job": JobOptions, "running": RunOptions}
+_ALL = [name for group in GROUPS.values() for name in group.names()]
+FIXED = {*TextOptions.names(), *RowOptions.names(), "text"} - {"values", "oov_buckets"}  # by a vocabulary
+_ONLY_FOR_COUNTING = {"keep_counts", "update", "stable_ids"}
+NAMES = {
+    "run": [name for name in _ALL if name != "vocabulary"],
+    "vocab": [name for name in _ALL if name not in ("vocabulary", "keep", "records")],
+    "encode": [name for name in _ALL if name not in FIXED | _ONLY_FOR_COUNTING],
+}
+_NOT_INHERITED = {"input", "update", "stable_ids", "vocabulary"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    command: str
+    input: InputOptions
+    rows: RowOptions
+    text: TextOptions
+    job: JobOptions
+    running: RunOptions
+    inherited: frozenset[str]  # the names whose values came from an earlier job
+
+    @functools.cached_property
+    def features(self) -> tuple[Feature, ...]:
+        return features_of(self.job.text or {}, self.text, self.rows)
+
+    @property
+    def output(self) -> str:
+        return str(self.running.output)
+
+    @property
+    def stays_local(self) -> bool:
+        """Whether the job needs nothing but this process and this machine's files."""
+        paths = [*self.input.input, self.output, self.job.update, self.job.vocabulary]
+        return self.running.runner == "direct" and all(map(files.is_local, filter(None, paths)))
+
+    def stored(self) -> dict[str, Any]:
+        """For the manifest: all that decides the result, in the form of a job file."""
+        stored: dict[str, Any] = {}
+        for group in (self.input, self.rows, self.text, self.job):
+            stored |= dataclasses.asdict(group)
+        # A column's own stop words are stored as words too, since their file may be gone when they are next needed.
+        options = {feature.column: feature.options for feature in self.features}
+        stored["text"] = {
+            column: {name: getattr(options[column], name) if name == "stop_words" else own[name] for name in own}
+            for column, own in stored["text"].items()
+        }
+        return stored
+
+
+def read_job_file(path: str) -> dict[str, Any]:
+    import yaml
+
+    try:
+        with open(path, "rb") as stream:
+            content = yaml.safe_load(stream)
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"Cannot read the job file {path}: {getattr(error, 'strerror', error)}") from None
+    if not isinstance(content, dict):
+        raise InputError(
+            f"{path}: a job file is a YAML mapping of settings, as in `top-k: 1000`. Data goes in --input."
+        )
+    settings = _with_underscores(content)
+    for name in settings.keys() - _ALL:
+        raise InputError(f"{path} has {unknown_name('setting', name, _ALL)}")
+    return settings
+
+
+def resolve(
+    command: str,
+    flags: Mapping[str, Any],
+    job_file: str | None = None,
+    open_earlier: Callable[[str], Manifest] = Manifest.read,
+) -> Settings:
+    """Flags win over the job file, which wins over the job that `--vocabulary` or `--update` names."""
+    from_file = read_job_file(job_file) if job_file else {}
+    # One job file serves all three commands, each of which takes its own part.
+    given = {name: value for name, value in from_file.items() if name in NAMES[command]} | dict(flags)
+    if command == "encode" and not given.get("vocabulary"):
+        raise InputError("Name the output folder of an earlier job with --vocabulary.")
+    inherited, stored = {}, {}
+    if earlier := JobOptions.among(given).vocabulary or JobOptions.among(given).update:
+        left_out = _NOT_INHERITED | ({"holdout", "holdout_key", "keep_counts"} if command == "encode" else set())
+        left_out |= {"keep", "records"} if command == "vocab" else set()
+        stored = open_earlier(earlier).settings
+        inherited = {name: value for name, value in stored.items() if name not in left_out and name not in given}
+    merged = inherited | given
+    if "text" in flags:  # the flag picks the columns, and those keep the settings that they have elsewhere
+        own = JobOptions(text=from_file.get("text") or stored.get("text")).text or {}
+        merged["text"] = {name: own.get(name, {}) for name in flags["text"]}
+    columns = JobOptions(text=merged.get("text")).text or {}
+    merged["text"] = {column: {key: own[key] for key in own if key not in flags} for column, own in columns.items()}
+    groups: dict[str, Any] = {name: group.among(merged) for name, group in GROUPS.items()}
+    # A type that was declared for a kept column or a holdout key lapses where this command does not read that column.
+    read = _other_columns(groups["job"]) | {*columns, groups["rows"].label, groups["rows"].weight}
+    unread = (_other_columns(JobOptions.among(stored)) | _other_columns(JobOptions.among(from_file))) - read
+    types = [pair for pair in groups["input"].column_type if pair.rpartition("=")[0] not in unread]
+    groups["input"] = dataclasses.replace(groups["input"], column_type=types)
+    settings = Settings(command, **groups, inherited=frozenset(inherited))
+    _check(settings)
+    return settings
+
+
+def _other_columns(job: JobOptions) -> set[str | None]:
+    return {*job.keep, job.holdout_key}
+
+
+def _check(settings: Settings) -> None:
+    job, running = settings.job, settings.running
+    if not running.output:
+        raise InputError("Name the output folder with --output.")
+    if not settings.input.input and not (job.update and settings.command == "vocab"):
+        raise InputError("Name a file, a folder or a glob with --input.")
+    for url in (running.output, *settings.input.input):
+        stores.refuse_password(url)
+    if job.holdout in (0, 1):
+        raise InputError("--holdout must lie between 0 and 1, as in --holdout 0.1.")
+    for name, needed in (("holdout_key", "holdout"), ("stable_ids", "update")):
+        if getattr(job, name) and not getattr(job, needed):
+            raise InputError(f"{flag_of(name)} needs {flag_of(needed)}.")
+    if running.spill_dir and not files.is_local(running.spill_dir):
+        raise InputError("--spill-dir must be a local folder.")
+    _ = settings.features

@@ -1,0 +1,103 @@
+"""A planned shard as the transforms take it: with progress, rejected rows set aside, and the holdout applied."""
+
+import collections
+import contextlib
+import dataclasses
+import json
+import pickle
+import zlib
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from gramsift.pipeline.input.plan import InputPlan
+from gramsift.pipeline.input.reader import Rejected
+from gramsift.pipeline.input.shards import Shard
+from gramsift.pipeline.job.holdout import is_held_out
+from gramsift.pipeline.job.settings import Settings
+from gramsift.transforms.core import files
+from gramsift.transforms.core.build.inputs import RowSource
+from gramsift.transforms.core.build.monitor import Monitor
+from gramsift.transforms.core.errors import InputError
+
+HELD_OUT = "\0held out"  # a column beside the user's, whose names hold no NUL
+
+
+@dataclasses.dataclass
+class ShardSource(RowSource):
+    """For counting, it leaves the eval split out. For encoding, it marks that split in the column HELD_OUT."""
+
+    planned: dataclasses.InitVar[Shard]
+    stage: str  # "read" or "encode"
+    share: float  # of the whole input
+    holdout: float | None
+    holdout_keys: tuple[str, ...]
+    rejected_folder: str
+    monitor: Monitor
+
+    def __post_init__(self, planned: Shard) -> None:
+        self.name = f"part-{planned.index:06}"
+        # Packed once, since Beam encodes its elements many times over, and a shard can list thousands of files.
+        self._shard = zlib.compress(pickle.dumps(planned), 1)
+
+    def skipped(self) -> None:
+        self.monitor.advance(self.stage, self.share)
+
+    def batches(self, tallies: collections.Counter[str]) -> Iterator[pa.RecordBatch]:
+        shard, left = pickle.loads(zlib.decompress(self._shard)), self.share
+        with contextlib.ExitStack() as stack:
+            log: list[BinaryIO] = []
+
+            def reject(rows: list[Rejected]) -> None:
+                if not log:
+                    log.append(
+                        stack.enter_context(files.create(files.join(self.rejected_folder, f"{self.name}.jsonl")))
+                    )
+                log[0].write("".join(json.dumps(dataclasses.asdict(row)) + "\n" for row in rows).encode())
+                tallies.update(read=len(rows), rejected=len(rows))
+
+            for batch in shard.batches(reject):
+                tallies["read"] += len(batch)
+                step = min(self.share * batch.nbytes / max(shard.size, 1), left)
+                left -= step
+                self.monitor.advance(self.stage, step, len(batch))
+                yield self._split(batch)
+        self.monitor.advance(self.stage, left)
+
+    def _split(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        if not self.holdout:
+            return batch
+        held_out = is_held_out([batch[name] for name in self.holdout_keys], self.holdout)
+        return batch.append_column(HELD_OUT, pa.array(held_out)) if self.stage == "encode" else batch.filter(~held_out)
+
+
+def sources_of(plan: InputPlan, settings: Settings, stage: str, rejected: str, monitor: Monitor) -> list[ShardSource]:
+    job, size = settings.job, max(sum(shard.size for shard in plan.shards), 1)
+    keys = (job.holdout_key,) if job.holdout_key else tuple(sorted(job.text or ()))
+    return [ShardSource(shard, stage, shard.size / size, job.holdout, keys, rejected, monitor) for shard in plan.shards]
+
+
+def check_rejected(tallies: dict[str, int], most: float, folder: str) -> None:
+    rejected, read = tallies.get("rejected", 0), tallies.get("read", 0)
+    if rejected and rejected / read > most:
+        first = read_rejected(folder, 1)[0]
+        raise InputError(
+            f"{rejected:,} of {read:,} rows were rejected, more than --max-rejected {most}. The first is "
+            f"{first['file']}, {first['place']}: {first['reason'].rstrip('.')}. All are listed in {folder}."
+        )
+
+
+def rejected_files(folder: str) -> list[str]:
+    return [name for name in files.list_files(folder) if name.endswith(".jsonl")]
+
+
+def read_rejected(folder: str, count: int) -> list[dict[str, str]]:
+    """The first `count` rejected rows."""
+    rows: list[dict[str, str]] = []
+    for name in rejected_files(folder):
+        with files.open_file(files.join(folder, name)) as stream:
+            rows += [json.loads(line) for _, line in zip(range(count - len(rows)), stream, strict=False)]
+        if len(rows) == count:
+            break
+    return rows

@@ -1,0 +1,115 @@
+"""Writes a part file of records, and reads a TFRecord part back."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gramsift.pipeline.input import column_types, streams
+from gramsift.pipeline.input.formats import tfrecord
+from gramsift.pipeline.input.listing import InputFile
+from gramsift.pipeline.input.options import InputOptions
+from gramsift.pipeline.tfrecord import example_writer, framing
+from gramsift.transforms.core import files
+from gramsift.transforms.core.errors import InputError
+
+ROW_GROUP_ROWS = 65_536  # loaders split and shuffle by row group
+
+
+def _feature_type(kind: pa.DataType) -> pa.DataType | None:
+    """The list in which a tf.Example holds a column, if it can."""
+    kind = column_types.plain_type(kind)
+    inner = kind.value_type if column_types.is_list(kind) else kind
+    if inner in (column_types.STRING, column_types.BINARY):
+        return pa.large_list(column_types.BINARY)
+    if inner in (pa.float16(), pa.float32()):
+        return pa.large_list(pa.float32())
+    whole = pa.types.is_boolean(inner) or (pa.types.is_integer(inner) and inner != pa.uint64())
+    return pa.large_list(pa.int64()) if whole else None
+
+
+def check_writable(format: str, schema: pa.Schema) -> None:
+    """Refuses a column that `format` cannot hold without loss."""
+    if format != "tfrecord":
+        return
+    for field in schema:
+        if _feature_type(field.type) is None:
+            raise InputError(
+                f"Column {field.name!r} holds {field.type}, and a tf.Example has only int64, float32 and bytes. "
+                f"Pass --records parquet, or choose one of those with --column-type, such as {field.name}=float32."
+            )
+
+
+class PartWriter:
+    """A context manager that writes one file, which appears only once it is whole."""
+
+    def __init__(self, path: str, format: str, schema: pa.Schema) -> None:
+        check_writable(format, schema)
+        self._path, self._format, self._schema = path, format, schema
+
+    def __enter__(self) -> "PartWriter":
+        with contextlib.ExitStack() as stack:
+            self._stream = stack.enter_context(files.create(self._path))
+            if self._format == "parquet":
+                self._parquet = stack.enter_context(pq.ParquetWriter(self._stream, self._schema, **self._encodings()))
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._stack.__exit__(*error)
+
+    def _encodings(self) -> dict[str, Any]:
+        scalars = [field.name for field in self._schema if not pa.types.is_nested(field.type)]
+        return {"compression": "snappy", "use_dictionary": scalars, "write_statistics": scalars}
+
+    def write(self, batch: pa.RecordBatch) -> None:
+        if not batch.num_rows:
+            return
+        if self._format == "parquet":
+            self._parquet.write_batch(batch, row_group_size=ROW_GROUP_ROWS)
+        else:
+            self._stream.write(framing.frame(_examples(batch)).data)
+
+
+def write_part(path: str, format: str, batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> None:
+    with PartWriter(path, format, schema) as writer:
+        for batch in batches:
+            writer.write(batch)
+
+
+def _examples(batch: pa.RecordBatch) -> pa.Array:
+    features = {}
+    for name, values in zip(batch.schema.names, batch.columns, strict=True):
+        kind = _feature_type(values.type)
+        if not column_types.is_list(values.type):
+            edges = np.append(0, np.cumsum(values.is_valid().to_numpy(zero_copy_only=False)))
+            values = pa.LargeListArray.from_arrays(edges, values.drop_null(), mask=values.is_null())
+        elif values.flatten().null_count:
+            raise InputError(f"Column {name!r} has a null inside a list, which only --records parquet can hold.")
+        features[name] = values.cast(kind)
+    return example_writer.serialize(features)
+
+
+def read_tfrecord_batches(path: str, schema: pa.Schema, start: int, stop: int) -> Iterator[pa.RecordBatch]:
+    """Rows `start` to `stop` of a file, with a list for each column. Earlier rows are stepped over, not decoded."""
+    types = {field.name: _feature_type(field.type) for field in schema}
+    with streams.blaming(path):
+        source = tfrecord.TfRecordSource(
+            InputFile(path, 0, 0), InputOptions(max_row_bytes=2**29), streams.compression_of(path)
+        )
+        first = 0
+        for block in source.blocks(0, None):
+            count = len(block.marks)
+            if len(rows := np.arange(max(0, start - first), min(count, stop - first))):
+                features, faults = tfrecord.decode(block, rows, types)
+                for row in sorted(faults):
+                    raise InputError(f"{path}, {block.place(rows[row])}: {faults[row]}.")
+                yield pa.record_batch(features)
+            first += count
+            if first >= stop:
+                return
+    if first < stop:
+        raise InputError(f"{path} is cut off: it has {first:,} records, not {stop:,}.")

@@ -1,0 +1,1 @@
+"""TFRecord framing and `tf.Example`, read and written without TensorFlow."""

@@ -1,0 +1,111 @@
+import random
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import reference
+from jobs import build_without_beam
+
+from gramsift.transforms import InputError
+from gramsift.transforms.core.arrays.string_table import WordTable
+from gramsift.transforms.core.settings.features import TextOptions
+from gramsift.transforms.core.tokenize import splitting
+from gramsift.transforms.core.tokenize.tokenizer import Tokenizer, tokenize
+
+ALPHABET = [
+    *"abeZE09 \t\n,.-'<=\0",
+    *"éÉßΣİДдठंडा猫吃ひカ😀’\u00a0",
+    "\u0301",
+    "\u0338",
+    "e\u0301",
+    "longerthanelevenbytes",
+]
+
+
+def runs_of(tokens):
+    words = [word.decode() for word in tokens.words.to_pylist()]
+    return [[words[id] for id in run] for run in np.split(tokens.ids, tokens.run_offsets[1:-1])]
+
+
+def split(text, **settings):
+    return runs_of(tokenize(pa.array([text]), TextOptions(**settings)))[0]
+
+
+@pytest.mark.parametrize("keep_case", [False, True])
+@pytest.mark.parametrize("split_on", [None, "[^a-z]+", "[^0-9]", " ", "[ ,]+", "(?:, |-)+", "e.", r"^a|\n"])
+def test_tokens_equal_the_reference(split_on, keep_case):
+    rng = random.Random(1)
+    texts = ["".join(rng.choices(ALPHABET, k=rng.randrange(25))) for _ in range(1500)] + [None]
+    tokenizer = Tokenizer(TextOptions(split_on=split_on, keep_case=keep_case, ngrams=1))
+    for first in range(0, len(texts), 400):
+        tokenizer.add(pa.array(texts)[first : first + 400])
+    assert runs_of(tokenizer.finish()) == [reference.words_of(text, split_on, keep_case) for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("ठंडा पानी", ["ठंडा", "पानी"]),
+        ("猫吃鱼", ["猫", "吃", "鱼"]),
+        ("猫 吃 鱼", ["猫", "吃", "鱼"]),
+        ("ДОМ дом ÉTÉ e\u0301te\u0301", ["дом", "дом", "été", "été"]),
+    ],
+)
+def test_scripts(text, words):
+    assert split(text) == words
+
+
+@pytest.mark.parametrize("pattern", ["[a]b", "[a][b]", "a|b", r"\b", "[a]{2}", r"\s\s", "(?i)a", "[]a]", "[a]+?"])
+def test_patterns_with_context_are_not_taken_for_a_class(pattern):
+    assert not splitting.is_character_class(pattern)
+
+
+def test_no_ngram_crosses_rows_or_the_strings_of_a_list():
+    vocabulary = build_without_beam({"text": [["a b", None, "c"], None, ["d"]]})
+    assert sorted(vocabulary.ngrams) == ["a", "a b", "b", "c", "d"]
+
+
+def test_tokens_that_a_text_file_cannot_hold_are_dropped_and_counted():
+    vocabulary = build_without_beam({"text": [["Ok", "", "a\rb", "x\ny", None]]}, pretokenized=True)
+    assert (vocabulary.ngrams, vocabulary.dropped_tokens) == (["Ok"], 4)
+
+
+def test_a_token_with_a_space_needs_words_only():
+    table = {"text": [["new york", "city"]]}
+    assert build_without_beam(table, pretokenized=True, ngrams=1).ngrams == ["new york", "city"]
+    with pytest.raises(InputError, match=r"'new york' holds a space.*--ngrams 1"):
+        build_without_beam(table, pretokenized=True)
+
+
+def test_stop_words_are_tokenized_like_the_text(tmp_path):
+    (tmp_path / "stop").write_text("\ufeffThe\r\n\r\n Don't \n")
+    assert split("the cat don't SIT", stop_words=tmp_path / "stop") == ["cat", "sit"]
+
+
+def test_character_ngrams_stay_within_words():
+    assert split("Hé 猫吃", char_ngrams="3-4", ngrams=1) == ["<hé", "<hé>", "hé>", "<猫吃", "<猫吃>", "猫吃>"]
+
+
+@pytest.mark.parametrize(("pattern", "cause"), [("[a", "not a valid RE2"), (" *", "matches the empty text")])
+def test_bad_patterns(pattern, cause):
+    with pytest.raises(InputError, match=cause):
+        split("a", split_on=pattern)
+
+
+def test_bytes_that_are_not_utf8_name_their_row():
+    with pytest.raises(InputError, match=r"Row 3.*not UTF-8"):
+        build_without_beam({"text": [b"ok", "é".encode(), b"caf\xe9", b"ok"]})
+
+
+def test_the_word_table_tells_strings_apart_as_it_grows():
+    rng = random.Random(2)
+    strings = [bytes(rng.choices(b"\0a", k=rng.randrange(30))) for _ in range(200_000)]
+    table, expected = WordTable(), {}
+    assert table.add(pa.array(strings)).tolist() == [expected.setdefault(text, len(expected)) for text in strings]
+    assert table.strings().to_pylist() == list(expected)
+    assert table.find(pa.array([strings[5], b"b"])).tolist() == [expected[strings[5]], -1]
+
+
+def test_nfc_comes_before_lower_case():
+    tokens = tokenize(pa.array(["I\u0307Z \u0130Z J\u030c", "AB", "é ab"]), TextOptions())
+    assert tokens.words.take(tokens.ids).cast("string").to_pylist() == ["iz", "iz", "j\u030c", "ab", "é", "ab"]

@@ -1,0 +1,77 @@
+"""An output that format version 1 stored stays usable in every way."""
+
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import pytest
+from commands import call, refuse, succeed, vocabulary_of
+from inputs import write
+from jobs import manifest_of, records_of
+
+from gramsift.pipeline.loaders import tf_dataset, to_scipy, torch_loader
+from gramsift.pipeline.output.manifest import Manifest
+
+FIXTURE = Path(__file__).parents[1] / "fixtures/format-1"
+WITH_HOLDOUT = FIXTURE.with_name("format-1-holdout")
+STORED = FIXTURE / "stored"
+TEXTS = [line.split(",")[1] for line in (FIXTURE / "rows.csv").read_text().splitlines()[1:]]
+
+
+def test_the_manifest_the_vocabulary_and_show():
+    manifest, vocabulary = Manifest.read(str(STORED)), vocabulary_of(STORED)
+    assert (manifest.format_version, manifest.labels, manifest.rows["written"]) == (1, ["garden", "kitchen"], 7)
+    assert all((STORED / name).is_file() for name in manifest.files)
+    assert (vocabulary.size, vocabulary.oov_start, vocabulary.width) == (8, 10, 13)
+    assert vocabulary.ngrams == (STORED / "vocabulary/text.txt").read_text().splitlines()
+    assert vocabulary.ngrams[0] in call("show", STORED).out
+
+
+def test_the_loaders_give_what_the_vocabulary_encodes():
+    expected = vocabulary_of(STORED).encode(TEXTS[:6]).toarray()
+    matrix, labels = to_scipy(STORED)
+    assert matrix[:6].toarray() == pytest.approx(expected) and labels[:6].tolist() == [1, 1, 1, 0, 0, 0]
+    assert next(iter(torch_loader(STORED, batch_size=6)))["text"].to_dense().numpy() == pytest.approx(expected)
+    batch = next(iter(tf_dataset(STORED, batch_size=6)))["text"]
+    assert batch.values.numpy() == pytest.approx(expected[expected > 0])
+
+
+def test_encode_gives_the_stored_records(tmp_path):
+    succeed("encode", vocabulary=STORED, input=FIXTURE / "rows.csv", output=tmp_path)
+    assert records_of(tmp_path) == records_of(STORED)
+
+
+def test_an_update_of_the_stored_counts_equals_a_new_job(tmp_path):
+    inputs = [FIXTURE / "rows.csv", write(tmp_path / "more.csv", "id,text,label,w\n8,red hose 猫,garden,3\n")]
+    assert "Already counted" in succeed("vocab", update=STORED, input=inputs, top_k=99, output=tmp_path / "updated")
+    succeed("vocab", FIXTURE / "job.yaml", input=inputs, top_k=99, output=tmp_path / "whole")
+    assert vocabulary_of(tmp_path / "updated").table == vocabulary_of(tmp_path / "whole").table
+
+
+def test_the_stored_holdout_is_drawn_again(tmp_path):
+    succeed("run", WITH_HOLDOUT / "job.yaml", input=WITH_HOLDOUT / "rows.csv.gz", output=tmp_path)
+    for split in ("train", "eval"):
+        assert records_of(tmp_path, split) == records_of(WITH_HOLDOUT / "stored", split)
+
+
+def test_an_update_finds_each_ngram_in_its_stored_partition(tmp_path):
+    assert len(list(WITH_HOLDOUT.glob("stored/counts/*.counts"))) >= 4
+    words = " ".join(vocabulary_of(WITH_HOLDOUT / "stored").ngrams)
+    more = write(tmp_path / "more.csv", "text,label\n" + "".join(f"{words} {n},{'abc'[n % 3]}\n" for n in range(20)))
+    both = {"input": [WITH_HOLDOUT / "rows.csv.gz", more], "top_k": 9999}
+    succeed("vocab", update=WITH_HOLDOUT / "stored", workers=1, memory="608MiB", output=tmp_path / "updated", **both)
+    succeed("vocab", WITH_HOLDOUT / "job.yaml", output=tmp_path / "whole", **both)
+    assert vocabulary_of(tmp_path / "updated").table == vocabulary_of(tmp_path / "whole").table
+
+
+def test_a_pickled_vocabulary_loads():
+    pickled = pickle.loads((WITH_HOLDOUT / "vocabulary.pickle").read_bytes())
+    stored = vocabulary_of(WITH_HOLDOUT / "stored")
+    assert pickled.table == stored.table and (pickled.encode(stored.ngrams) != stored.encode(stored.ngrams)).nnz == 0
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    newer = shutil.copytree(STORED, tmp_path / "newer")
+    write(newer / "manifest.json", json.dumps(manifest_of(STORED) | {"format_version": 99}))
+    assert "Upgrade gramsift" in refuse("show", newer)

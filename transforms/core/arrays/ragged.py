@@ -1,0 +1,140 @@
+"""Ragged data as flat arrays and 64-bit offsets, and the way between those and Arrow."""
+
+import itertools
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gramsift.transforms.core.arrays.jit import kernel, prefetch, u64
+
+_AHEAD = 16  # a list is prefetched this many lists before it is copied
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, dtype=np.int64, out=offsets[1:])
+    return offsets
+
+
+@kernel
+def _fill_owners(offsets: np.ndarray, owners: np.ndarray) -> None:
+    for index in range(len(offsets) - 1):
+        for at in range(offsets[index], offsets[index + 1]):
+            owners[u64(at - offsets[0])] = index
+
+
+def owners(offsets: np.ndarray) -> np.ndarray:
+    """For each flat element, the index of the list that holds it. `np.repeat` is slower, and holds the GIL."""
+    found = np.empty(offsets[-1] - offsets[0], np.int64)
+    _fill_owners(offsets.astype(np.int64, copy=False), found)
+    return found
+
+
+@kernel
+def _locate(offsets: np.ndarray, lists: np.ndarray, starts: np.ndarray, taken: np.ndarray) -> None:
+    end = 0
+    for index in range(len(lists)):
+        prefetch(offsets, lists[min(index + _AHEAD, len(lists) - 1)])
+        starts[index] = offsets[u64(lists[index])]
+        end += offsets[u64(lists[index] + 1)] - starts[index]
+        taken[index + 1] = end
+
+
+@kernel
+def _copy_lists(values: np.ndarray, starts: np.ndarray, offsets: np.ndarray, copied: np.ndarray) -> None:
+    for index in range(len(starts)):
+        prefetch(values, starts[min(index + _AHEAD, len(starts) - 1)])
+        shift = starts[index] - offsets[index]
+        for at in range(offsets[index], offsets[index + 1]):
+            copied[u64(at)] = values[u64(at + shift)]
+
+
+def take_lists(offsets: np.ndarray, lists: np.ndarray, *columns: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The chosen lists laid end to end: their offsets, and then their elements of each column."""
+    starts, taken = np.empty(len(lists), np.int64), np.zeros(len(lists) + 1, np.int64)
+    _locate(offsets, lists.astype(np.int64, copy=False), starts, taken)
+    copies = [np.empty(taken[-1], column.dtype) for column in columns]
+    for column, copied in zip(columns, copies, strict=True):
+        _copy_lists(column, starts, taken, copied)
+    return taken, *copies
+
+
+@kernel
+def _sum_lists(values: np.ndarray, offsets: np.ndarray, sums: np.ndarray) -> None:
+    for index in range(len(sums)):
+        total = sums[index]
+        for at in range(offsets[index], offsets[index + 1]):
+            total += values[u64(at)]
+        sums[index] = total
+
+
+def sum_lists(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Each list's sum, in order. It depends on that list alone, and so not on how lists were partitioned."""
+    sums = np.zeros(len(offsets) - 1, np.float64 if values.dtype.kind == "f" else np.int64)
+    _sum_lists(values, offsets, sums)
+    return sums
+
+
+def run_starts(values: np.ndarray) -> np.ndarray:
+    """Where each run of equal values begins."""
+    changes = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=changes[1:])
+    return np.flatnonzero(changes)
+
+
+def ranks_within_runs(values: np.ndarray) -> np.ndarray:
+    starts = run_starts(values)
+    return np.arange(len(values)) - np.repeat(starts, np.diff(starts, append=len(values)))
+
+
+def cut_points(offsets: np.ndarray, size: int) -> list[tuple[int, int]]:
+    """Ranges of whole lists, each of about `size` elements."""
+    inner = np.searchsorted(offsets, np.arange(offsets[0] + size, offsets[-1], size))
+    cuts = sorted({0, *inner.tolist(), len(offsets) - 1})
+    return list(itertools.pairwise(cuts))
+
+
+def bytes_of(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes and offsets of an Arrow array of strings. A null is an empty string."""
+    strings = strings.cast(pa.large_binary())
+    if strings.null_count:
+        strings = strings.fill_null(b"")
+    if not len(strings):
+        return np.zeros(0, np.uint8), np.zeros(1, np.int64)
+    _, offset_buffer, data_buffer = strings.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int64, len(strings) + 1, 8 * strings.offset)
+    return np.frombuffer(data_buffer or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
+
+
+def strings_from(data: np.ndarray, offsets: np.ndarray) -> pa.LargeBinaryArray:
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
+
+
+def empty_as_null(strings: pa.Array) -> pa.Array:
+    """Not `if_else`, which in pyarrow 18 gives the wrong bytes for a slice."""
+    empty = to_numpy(pc.binary_length(strings), 0) == 0
+    return strings.take(pa.array(np.arange(len(strings)), mask=empty)) if empty.any() else strings
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
+
+
+def cells_of(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """A column's values, and each row's offsets into them. A column that is no list has one value a row."""
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    offsets = np.arange(len(column) + 1)
+    if is_list(column.type):
+        offsets = offsets_of(to_numpy(pc.list_value_length(column), 0))
+        column = column.flatten()
+    return (column.dictionary_decode() if pa.types.is_dictionary(column.type) else column), offsets
+
+
+def to_numpy(array: pa.Array, null: object = None) -> np.ndarray:
+    """A NumPy view or copy, with `null` in the place of nulls."""
+    if array.null_count:
+        array = array.fill_null(null)
+    return np.asarray(array)

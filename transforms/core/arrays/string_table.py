@@ -1,0 +1,171 @@
+"""A hash table that gives each distinct byte string a small number."""
+
+import numpy as np
+import pyarrow as pa
+
+from gramsift.transforms.core.arrays import ragged
+from gramsift.transforms.core.arrays.jit import kernel, load_u64, prefetch, u64
+
+PADDING = 16  # kernels read eight bytes at a time, up to this far past a string's start
+_LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+ODD_A, ODD_B = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)  # multipliers that mix bits well
+_INLINE = 11  # strings up to this long sit in their 16-byte slot, so a look-up touches one cache line
+_AHEAD = 64  # slots are prefetched this many strings before they are probed
+_STEP = 1 << 16  # strings between checks that the table has room
+
+
+@kernel
+def _hash_span(data: np.ndarray, start: int, end: int) -> int:
+    state = (end - start + u64(1)) * ODD_B
+    while start < end:
+        state = (state ^ (load_u64(data, start) & _LOW_BYTES[min(end - start, u64(8))])) * ODD_A
+        state ^= state >> u64(29)
+        start += u64(8)
+    state *= ODD_B
+    return state ^ (state >> u64(32))  # type: ignore[no-any-return]
+
+
+@kernel
+def _hash_all(data: np.ndarray, offsets: np.ndarray, hashes: np.ndarray) -> None:
+    for index in range(len(hashes)):
+        hashes[index] = _hash_span(data, u64(offsets[index]), u64(offsets[index + 1]))
+
+
+@kernel
+def _number(
+    data: np.ndarray,
+    edges: np.ndarray,
+    ids: np.ndarray,
+    slots: np.ndarray,
+    shift: int,
+    stored: np.ndarray,
+    stored_offsets: np.ndarray,
+    size: int,
+    insert: bool,
+    pending: np.ndarray,
+) -> int:
+    """Writes the id of each `data[edges[2i]:edges[2i+1]]`, or -1, and returns the table's new size.
+
+    A slot is two words: the first 8 bytes, then [length: 8 bits | 3 more bytes | id + 1: 32 bits].
+    A longer string has its hash in the first word and 255 for a length.
+    """
+    last = u64(len(slots) - 1)
+    for first in range(0, len(ids), _AHEAD):
+        count = min(_AHEAD, len(ids) - first)
+        for i in range(count):
+            start = u64(edges[u64(2 * (first + i))])
+            length = u64(edges[u64(2 * (first + i) + 1)]) - start
+            if length <= u64(_INLINE):
+                in_head = min(length, u64(8))
+                head = load_u64(data, start) & _LOW_BYTES[in_head]
+                tail = load_u64(data, start + u64(8)) & _LOW_BYTES[length - in_head] | length << u64(24)
+            else:
+                head, tail = _hash_span(data, start, start + length), u64(255 << 24)
+            mixed = head * ODD_A + tail
+            slot = ((mixed ^ (mixed >> u64(32))) * ODD_B >> u64(shift)) << u64(1)
+            prefetch(slots, slot)
+            pending[u64(3 * i)], pending[u64(3 * i + 1)], pending[u64(3 * i + 2)] = head, tail, slot
+        for i in range(count):
+            head, tail, slot = pending[u64(3 * i)], pending[u64(3 * i + 1)], pending[u64(3 * i + 2)]
+            start = u64(edges[u64(2 * (first + i))])
+            length = u64(edges[u64(2 * (first + i) + 1)]) - start
+            while True:
+                tag = slots[slot + u64(1)]
+                found = tag & u64(0xFFFFFFFF)
+                if slots[slot] == head and tag >> u64(32) == tail and found:
+                    if length <= u64(_INLINE):
+                        break
+                    other, at = u64(stored_offsets[found - u64(1)]), u64(0)
+                    differ = (u64(stored_offsets[found]) - other) ^ length
+                    while at < length and not differ:
+                        differ = load_u64(data, start + at) ^ load_u64(stored, other + at)
+                        differ &= _LOW_BYTES[min(length - at, u64(8))]
+                        at += u64(8)
+                    if not differ:
+                        break
+                if not tag:
+                    if insert:
+                        other, at = u64(stored_offsets[u64(size)]), u64(0)
+                        while at < length:
+                            stored[other + at] = data[start + at]
+                            at += u64(1)
+                        size += 1
+                        found = u64(size)
+                        stored_offsets[found] = other + length
+                        slots[slot], slots[slot + u64(1)] = head, tail << u64(32) | found
+                    break
+                slot = (slot + u64(2)) & last
+            ids[u64(first + i)] = found - u64(1)
+    return size
+
+
+def padded(data: np.ndarray) -> np.ndarray:
+    return np.concatenate([data, np.zeros(PADDING, np.uint8)])
+
+
+def hash_strings(strings: pa.Array) -> np.ndarray:
+    """A 64-bit hash of each string that is the same on every worker. Hashes only route: text tells strings apart."""
+    data, offsets = ragged.bytes_of(strings)
+    hashes = np.empty(len(strings), np.uint64)
+    _hash_all(padded(data), offsets, hashes)
+    return hashes
+
+
+def _edges_of(offsets: np.ndarray) -> np.ndarray:
+    return np.repeat(offsets, 2)[1:-1]
+
+
+def _with_room(array: np.ndarray, used: int, needed: int) -> np.ndarray:
+    if needed <= len(array):
+        return array
+    grown = np.empty(2 * needed, array.dtype)
+    grown[:used] = array[:used]
+    return grown
+
+
+class WordTable:
+    """Numbers byte strings from 0, in the order of their first appearance."""
+
+    def __init__(self, expected: int = 0) -> None:
+        self.size = 0
+        self._slots = np.zeros(2 << (2 * expected + 8).bit_length(), np.uint64)
+        self._data = np.zeros(PADDING, np.uint8)
+        self._offsets = np.zeros(1, np.int64)
+
+    def add(self, strings: pa.Array) -> np.ndarray:
+        data, offsets = ragged.bytes_of(strings)
+        return self.add_spans(padded(data), _edges_of(offsets), len(data))
+
+    def find(self, strings: pa.Array) -> np.ndarray:
+        """Each string's id, or -1. Any number of threads may call this at once."""
+        data, offsets = ragged.bytes_of(strings)
+        ids = np.empty(len(strings), np.int32)
+        self._number(padded(data), _edges_of(offsets), ids, insert=False)
+        return ids
+
+    def add_spans(self, data: np.ndarray, edges: np.ndarray, most_bytes: int) -> np.ndarray:
+        """The id of each `data[edges[2i]:edges[2i+1]]`. `data` is `padded`, and `most_bytes` bounds their total."""
+        ids, used = np.empty(len(edges) // 2, np.int32), int(self._offsets[self.size])
+        self._data = _with_room(self._data, used, used + most_bytes + PADDING)
+        for first in range(0, len(ids), _STEP):
+            step = ids[first : first + _STEP]
+            self._make_room(len(step))
+            self._number(data, edges[2 * first :], step, insert=True)
+        return ids
+
+    def strings(self) -> pa.LargeBinaryArray:
+        offsets = self._offsets[: self.size + 1]
+        return ragged.strings_from(self._data[: offsets[-1]], offsets)
+
+    def _number(self, data: np.ndarray, edges: np.ndarray, ids: np.ndarray, insert: bool) -> None:
+        shift = 66 - len(self._slots).bit_length()
+        pending = np.empty(3 * _AHEAD, np.uint64)
+        self.size = _number(data, edges, ids, self._slots, shift, self._data, self._offsets, self.size, insert, pending)
+
+    def _make_room(self, strings: int) -> None:
+        self._offsets = _with_room(self._offsets, self.size + 1, self.size + strings + 1)
+        if 4 * (self.size + strings) > len(self._slots):  # at most half of the slots are ever full
+            self._slots = np.zeros(8 << (self.size + strings).bit_length(), np.uint64)
+            known, self.size = self.size, 0
+            # Each string is stored again over itself.
+            self._number(self._data, _edges_of(self._offsets[: known + 1]), np.empty(known, np.int32), insert=True)

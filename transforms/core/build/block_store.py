@@ -1,0 +1,126 @@
+"""How blocks of bytes travel between stages.
+
+A local runner's shuffle lives in memory, so there a block goes to a spill file and only its reference travels. On other
+runners the block itself goes through the engine's shuffle. A spill file is named after the work that made it, and so a
+job that is started again finds its finished work.
+"""
+
+import atexit
+import dataclasses
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+import uuid
+import zlib
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import apache_beam as beam
+import pyarrow as pa
+
+from gramsift.transforms.core import files
+from gramsift.transforms.core.arrays import bitpacking
+
+
+class Spilled(NamedTuple):
+    path: str
+    start: int
+    length: int
+
+
+Parcel = bytes | Spilled
+Key = Any  # what JSON can hold
+
+
+def load(parcel: Parcel) -> bytes:
+    if isinstance(parcel, bytes):
+        return parcel
+    with files.open_file(parcel.path) as file:
+        file.seek(parcel.start)
+        return file.read(parcel.length)
+
+
+def load_table(parcel: Parcel) -> pa.Table:
+    return bitpacking.unpack_table(load(parcel))
+
+
+def name_after(step: str, parcels: Iterable[Any]) -> str:
+    """A name for the work of `step` on these parcels, whatever their order."""
+    references = sorted(repr(parcel) for parcel in parcels if not isinstance(parcel, bytes))
+    return f"{step}-{hashlib.sha256(json.dumps(references).encode()).hexdigest()[:32]}"
+
+
+def needs_spill(runner: Any) -> bool:
+    """Whether this is one of Beam's local runners, which hold their shuffle in memory. Any other has an engine's."""
+    from apache_beam.runners.direct import direct_runner
+    from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+
+    runner = getattr(runner, "_underlying_runner", runner)  # a notebook's InteractiveRunner wraps the real one
+    if isinstance(runner, FnApiRunner | direct_runner.SwitchingDirectRunner | direct_runner.BundleBasedDirectRunner):
+        return True
+    from apache_beam.runners.portability.prism_runner import PrismRunner
+
+    return isinstance(runner, PrismRunner)
+
+
+@dataclasses.dataclass(frozen=True)
+class Store:
+    folder: str | None = None  # none where the engine's shuffle carries the blocks
+
+    @classmethod
+    def for_pipeline(cls, pipeline: beam.Pipeline, spill_dir: str | os.PathLike[str] | None) -> "Store":
+        """A new temporary folder on a local runner. The caller removes it; if the job fails, the exit does."""
+        if not needs_spill(pipeline.runner):
+            return cls()
+        store = cls(os.path.join(os.path.abspath(spill_dir or tempfile.gettempdir()), f"gramsift-{uuid.uuid4().hex}"))
+        atexit.register(store.remove)
+        return store
+
+    def remove(self) -> None:
+        if self.folder:
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+    def remove_after(self, results: beam.PCollection) -> None:
+        if self.folder:
+            done = results | "ResultsDone" >> beam.combiners.Count.Globally()
+            _ = done | "RemoveSpill" >> beam.Map(lambda _: self.remove())
+
+    def keep(self, name: str | None, work: Callable[[], Iterable[tuple[Key, bytes]]]) -> Iterable[tuple[Key, Parcel]]:
+        """The blocks that `work` yields, as parcels. Work that was finished under this name is not done again."""
+        if self.folder is None:
+            return work()
+        path = os.path.join(self.folder, name or uuid.uuid4().hex)
+        index = _finished_index(path) or _write(path, work())
+        return [(key, Spilled(path, start, length)) for key, start, length, _ in index["blocks"]]
+
+    def put(self, data: bytes) -> Parcel:
+        ((_, parcel),) = self.keep(None, lambda: [(None, data)])
+        return parcel
+
+
+def _write(path: str, blocks: Iterable[tuple[Key, bytes]]) -> dict[str, Any]:
+    """The file is the blocks, their index as JSON, and the index's length."""
+    index: dict[str, Any] = {"blocks": []}
+    with files.create(path) as file:
+        for key, data in blocks:
+            index["blocks"].append((key, file.tell(), len(data), zlib.crc32(data)))
+            file.write(data)
+        text = json.dumps(index).encode()
+        file.write(text + len(text).to_bytes(8, "little"))
+    return index
+
+
+def _finished_index(path: str) -> dict[str, Any] | None:
+    """Checks every block, since a power cut can leave a file that has its name and not its bytes."""
+    try:
+        with open(path, "rb") as file:
+            end = file.seek(-8, os.SEEK_END)
+            length = int.from_bytes(file.read(8), "little")
+            file.seek(end - min(length, end))
+            index = json.loads(file.read(min(length, end)))
+            file.seek(0)
+            return index if all(zlib.crc32(file.read(size)) == crc for _, _, size, crc in index["blocks"]) else None
+    except (OSError, ValueError):
+        return None

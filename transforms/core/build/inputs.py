@@ -1,0 +1,70 @@
+"""The kinds of element that the transforms take, and how each becomes Arrow batches."""
+
+import abc
+import collections
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from gramsift.transforms.core.errors import InputError, unknown_name
+from gramsift.transforms.core.tokenize.row_check import RowCheck
+
+DICT_ROWS_AT_A_TIME = 8192
+_BATCH_BYTES = 8 << 20
+
+
+class RowSource(abc.ABC):
+    """Rows that are read, already checked, where they are needed. Its name lets finished work be found again."""
+
+    name: str
+
+    @abc.abstractmethod
+    def batches(self, tallies: collections.Counter[str]) -> Iterator[pa.RecordBatch]:
+        """The rows, in order. It may count what it likes in `tallies`."""
+
+    def skipped(self) -> None:  # noqa: B027
+        """Told when its work was found finished."""
+
+
+def slices(rows: pa.RecordBatch | pa.Table, check: RowCheck) -> Iterator[pa.RecordBatch]:
+    """Checked batches of a size that one step can take."""
+    if not isinstance(rows, pa.RecordBatch | pa.Table):
+        raise InputError(f"Expected Arrow record batches, Arrow tables or dict rows, but got {type(rows).__name__}.")
+    for batch in rows.to_batches() if isinstance(rows, pa.Table) else [rows]:
+        step = max(1, len(batch) * _BATCH_BYTES // max(batch.nbytes, 1))
+        for first in range(0, len(batch), step):
+            check.require(batch.slice(first, step))
+            yield batch.slice(first, step)
+
+
+def batch_of_dicts(rows: list[Mapping[str, Any]], check: RowCheck) -> pa.RecordBatch:
+    """The columns that `check` reads. A key that is there with None is an empty text or a missing label."""
+    options = check.options
+    labeling = [name for name in (options.label, options.weight) if name]
+    if not check.labels_required:
+        labeling = [name for name in labeling if any(name in row for row in rows)]
+    columns = {}
+    for name in [*(feature.column for feature in check.features), *labeling]:
+        optional = name in labeling and not check.labels_required
+        columns[name] = _column(name, [row.get(name) if optional else _value(row, name) for row in rows])
+    batch = pa.record_batch(columns)
+    check.require(batch)
+    return batch
+
+
+def pick(row: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    return {name: _value(row, name) for name in names}
+
+
+def _value(row: Mapping[str, Any], name: str) -> Any:
+    if name not in row:
+        raise InputError(f"A row has {unknown_name('column', name, row)}")
+    return row[name]
+
+
+def _column(name: str, values: Iterable[Any]) -> pa.Array:
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, UnicodeError) as error:
+        raise InputError(f"The values of {name!r} do not make one column: {error}") from None

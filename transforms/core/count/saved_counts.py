@@ -1,0 +1,66 @@
+"""Counts that a job kept, so that a later job can add to them or rank them again."""
+
+import dataclasses
+import zlib
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gramsift.transforms.core import files
+from gramsift.transforms.core.arrays import ragged
+from gramsift.transforms.core.count.ngram_counts import Counts, partition_of
+from gramsift.transforms.core.errors import InputError
+from gramsift.transforms.core.tokenize.corpus_totals import Totals
+
+
+@dataclasses.dataclass(frozen=True)
+class KeptPart:
+    """A file with the whole counts of one feature's n-grams whose hash starts with the `bits` of `partition`."""
+
+    feature: int
+    bits: int
+    partition: int
+    folder: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.feature}-{self.bits}-{self.partition}.counts"
+
+    @classmethod
+    def named(cls, name: str, folder: str) -> "KeptPart":
+        feature, bits, partition = map(int, name.removesuffix(".counts").split("-"))
+        return cls(feature, bits, partition, folder)
+
+    def write(self, counts: Counts) -> None:
+        data = counts.to_bytes()
+        files.write_bytes(files.join(self.folder, self.name), data + self._checksum(data))
+
+    def _checksum(self, data: bytes | memoryview) -> bytes:
+        """It covers the name, which says whose counts these are."""
+        return zlib.crc32(data, zlib.crc32(self.name.encode())).to_bytes(4, "little")
+
+    def overlapping(self, bits: int) -> range:
+        """The partitions of `bits` bits that share n-grams with this one."""
+        first = self.partition << bits >> self.bits
+        return range(first, first + (1 << max(bits - self.bits, 0)))
+
+    def read(self, bits: int, partition: int, new_label_ids: np.ndarray) -> Counts:
+        """Its n-grams within the given partition. Their pairs are in label order again only once merged."""
+        path = files.join(self.folder, self.name)
+        data = memoryview(files.read_bytes(path))
+        if len(data) <= 4 or self._checksum(data[:-4]) != data[-4:]:
+            raise InputError(f"The kept counts in {path} are damaged: their checksum is wrong.")
+        counts = Counts.from_bytes(data[:-4])
+        if bits > self.bits:
+            counts = counts.take(np.flatnonzero(partition_of(counts.ngrams, bits) == partition))
+        return dataclasses.replace(counts, pair_labels=new_label_ids.take(counts.pair_labels))
+
+
+@dataclasses.dataclass(frozen=True)
+class KeptCounts:
+    totals: Totals
+    parts: tuple[KeptPart, ...]
+
+    def label_ids_among(self, labels: pa.Array) -> np.ndarray:
+        return ragged.to_numpy(pc.index_in(self.totals.labels, labels)).astype(np.int32)

@@ -1,0 +1,1 @@
+"""A finished vocabulary, and the ids and values that it gives a text."""

@@ -1,0 +1,164 @@
+"""A finished vocabulary: its entries, all that encoding needs, and its two files."""
+
+import dataclasses
+import functools
+import hashlib
+import json
+import math
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from gramsift.transforms.core import files
+from gramsift.transforms.core.arrays import bitpacking, ragged
+from gramsift.transforms.core.errors import InputError
+from gramsift.transforms.core.settings.features import Feature, RowOptions, TextOptions
+from gramsift.transforms.core.tokenize.corpus_totals import Totals
+from gramsift.transforms.core.tokenize.row_check import RowCheck, typed_labels
+from gramsift.transforms.core.tokenize.tokenizer import TOKENIZER_VERSION
+
+if TYPE_CHECKING:
+    import scipy.sparse
+
+    from gramsift.transforms.core.encode.trie import Encoder
+
+FORMAT_VERSION = 1
+_METADATA_KEY = b"gramsift"
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Vocabulary:
+    """The entries of one text column.
+
+    Ids `0 … size-1` are the entries, and the buckets for unknown n-grams run from `oov_start` to `width-1`.
+    Public: `load`, `save`, `encode`, `name`, `ngrams`, `table`, `labels`, `size`, `oov_start` and `width`.
+    """
+
+    table: pa.Table  # id, ngram, score, rows, idf, label_id, precision, recall
+    labels: list[int] | list[str]
+    oov_start: int
+    feature: Feature
+    row_options: RowOptions
+    label_rows: list[int]
+    counted_rows: int
+    dropped_tokens: int
+    unknown_idf: float
+
+    @classmethod
+    def of(cls, entries: pa.Table, feature: Feature, row_options: RowOptions, totals: Totals) -> "Vocabulary":
+        if len(entries) == len(feature.options.reserved):
+            raise InputError(_why_empty(feature, totals))
+        # Smoothed as in scikit-learn. Rounded, since the last bit of a logarithm differs between processors.
+        idf = np.round(np.log((1 + totals.rows) / (1 + ragged.to_numpy(entries["rows"]))) + 1, 10)
+        table = entries.set_column(0, "ngram", entries["ngram"].cast(pa.large_string()))
+        table = table.add_column(3, "idf", pa.array(idf)).add_column(0, "id", pa.array(np.arange(len(idf), dtype="i4")))
+        names = totals.labels.to_pylist()
+        return cls(
+            table=table.combine_chunks(),
+            labels=typed_labels(names),
+            oov_start=len(table) + feature.options.room,
+            feature=feature,
+            row_options=row_options,
+            label_rows=[totals.label_rows[name] for name in names],
+            counted_rows=totals.rows,
+            dropped_tokens=totals.dropped[feature.name],
+            unknown_idf=round(math.log(1 + totals.rows) + 1, 10),
+        )
+
+    @property
+    def name(self) -> str:
+        return self.feature.name
+
+    @property
+    def ngrams(self) -> list[str]:
+        """The entries, in id order."""
+        return self.table["ngram"].to_pylist()
+
+    @property
+    def size(self) -> int:
+        return len(self.table)
+
+    @property
+    def width(self) -> int:
+        return self.oov_start + self.feature.buckets
+
+    def __repr__(self) -> str:
+        return f"Vocabulary({self.name!r}, size={self.size}, width={self.width})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)} | {"digest": self.digest}
+
+    def encode(self, texts: Iterable[Any] | pa.Array) -> "scipy.sparse.csr_matrix | pa.LargeListArray":
+        """A row for each text, with the values that the records have: a CSR matrix, or lists of ids for `sequence`."""
+        import scipy.sparse
+
+        if isinstance(texts, str | bytes):
+            raise InputError("encode takes a list of texts. Put a single text in a list.")
+        if not isinstance(texts, pa.Array | pa.ChunkedArray):
+            texts = pa.array(texts if hasattr(texts, "__len__") else list(texts), from_pandas=True)
+        column = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+        RowCheck((self.feature,), RowOptions()).require(pa.record_batch({self.feature.column: column}))
+        encoded = self.encoder.encode(column)
+        if encoded.values is None:
+            return pa.LargeListArray.from_arrays(encoded.offsets, encoded.ids)
+        return scipy.sparse.csr_matrix((encoded.values, encoded.ids, encoded.offsets), shape=(len(column), self.width))
+
+    @functools.cached_property
+    def encoder(self) -> "Encoder":
+        from gramsift.transforms.core.encode.trie import Encoder
+
+        ngrams, idf = self.table["ngram"].combine_chunks(), ragged.to_numpy(self.table["idf"])
+        return Encoder(self.feature, ngrams, idf, self.unknown_idf, self.oov_start)
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(bitpacking.pack_table(self._stored())).hexdigest()
+
+    def _stored(self) -> pa.Table:
+        described = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)[1:]}
+        described |= {"format_version": FORMAT_VERSION, "tokenizer_version": TOKENIZER_VERSION}
+        return self.table.replace_schema_metadata({_METADATA_KEY: json.dumps(described, default=dataclasses.asdict)})
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the Parquet file that `load` reads or, for a name that ends in `.txt`, one n-gram a line."""
+        path = os.fspath(path)
+        with files.create(path) as stream:
+            if path.endswith(".txt"):
+                ending = [pa.scalar(text, pa.large_string()) for text in ("\n", "")]
+                lines = pc.binary_join_element_wise(self.table["ngram"].combine_chunks(), *ending)
+                stream.write(ragged.bytes_of(lines)[0].tobytes())
+            else:
+                pq.write_table(self._stored(), stream, compression="zstd", use_dictionary=False)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Vocabulary":
+        """Reads `OUT/vocabulary/<column>.parquet`."""
+        path = os.fspath(path)
+        try:
+            table = pq.ParquetFile(pa.BufferReader(files.read_bytes(path))).read()
+            stored = json.loads((table.schema.metadata or {})[_METADATA_KEY])
+        except OSError as error:
+            raise InputError(f"Cannot read the vocabulary {path}: {error.strerror or error}") from None
+        except (pa.ArrowInvalid, KeyError):
+            raise InputError(f"{path} is not a gramsift vocabulary. Name a vocabulary/<column>.parquet file.") from None
+        if stored.pop("format_version") > FORMAT_VERSION or stored.pop("tokenizer_version") > TOKENIZER_VERSION:
+            raise InputError(f"{path} was written by a newer gramsift. Upgrade gramsift.")
+        feature = stored["feature"]
+        stored["feature"] = Feature(feature["name"], feature["column"], TextOptions(**feature["options"]))
+        stored["row_options"] = RowOptions(**stored["row_options"])
+        return cls(table.replace_schema_metadata().combine_chunks(), **stored)
+
+
+def _why_empty(feature: Feature, totals: Totals) -> str:
+    options = feature.options
+    floors = [f"--min-rows {options.min_rows}"] * (options.min_rows > 1)
+    floors += [f"--min-score {options.min_score}"] * (options.min_score is not None)
+    floors += [f"--max-share {options.max_share}"] * (options.max_share < 1)
+    if floors and totals.ngrams[feature.name]:
+        return f"No n-gram of {feature.name!r} passes {' and '.join(floors)}. Loosen that, or add data."
+    return f"The text of {feature.name!r} has no n-grams to keep. Check the column, --split-on and --ngrams."

@@ -1,0 +1,1 @@
+"""Scores from counts, their upper bounds, and the top k."""

@@ -1,0 +1,78 @@
+"""The upper bounds of the scores, which a sketch adds up, and the cells that they cannot rule out."""
+
+import dataclasses
+import math
+
+import numpy as np
+import pyarrow as pa
+
+from gramsift.transforms.core.arrays import ragged
+from gramsift.transforms.core.count.sketch import FULL
+from gramsift.transforms.core.rank.selection import OPEN, open_places
+from gramsift.transforms.core.settings.features import Feature, RowOptions
+from gramsift.transforms.core.tokenize.corpus_totals import Totals, weight_unit
+from gramsift.transforms.core.tokenize.token_batch import TokenBatch
+
+_STEPS_PER_ROW = 8  # rounding each row's bound up to a step loosens the bound by about a sixteenth
+
+
+def has_bound(feature: Feature, options: RowOptions) -> bool:
+    return not options.several_labels or feature.score in ("frequency", "rows", "mi")
+
+
+@dataclasses.dataclass(frozen=True)
+class Bound:
+    """What a row can add at most to the score of an n-gram in it, for each unit of its weight.
+
+    With p the share of the row's label:
+      mi, ami    log2(1/p), since n(g, y) <= n(g), and the expectation that ami takes off is not negative
+      info-gain  log2(1/p) + log2(e), since the rows without g add at most (N - n) log2(N / (N - n))
+      chi2       1/p
+    """
+
+    per_label: np.ndarray
+    per_row: float
+    step: float  # of the score, for each unit in a cell
+    weight_unit: int
+
+    @classmethod
+    def of(cls, feature: Feature, options: RowOptions, totals: Totals) -> "Bound":
+        unit = weight_unit(options)
+        if feature.score in ("frequency", "rows"):
+            step = totals.weight / totals.rows / unit / _STEPS_PER_ROW if options.weight else 1.0
+            return cls(np.zeros(len(totals.labels)), 1.0, step or 1.0, unit)
+        per_label = totals.labeled_weight / np.maximum(totals.label_weights, 1)
+        if feature.score != "chi2":
+            per_label = np.log2(per_label) + (math.log2(math.e) if feature.score.endswith("gain") else 0)
+        mean = float((per_label * totals.label_weights).sum()) / unit / totals.labeled_rows
+        return cls(per_label, 0.0, mean / _STEPS_PER_ROW or 1.0, unit)
+
+    def steps(self, batch: TokenBatch, totals: Totals) -> np.ndarray:
+        """Each row's bound in steps, rounded up."""
+        bounds = ragged.sum_lists(self.per_label[batch.labels.ids_among(totals.labels)], batch.labels.offsets)
+        steps = (bounds + self.per_row) * batch.weights / (self.weight_unit * self.step)
+        return np.minimum(np.ceil(steps), FULL).astype(np.int64)
+
+    def least_cell(self, score: float) -> int:
+        """The least value of a cell that holds an n-gram of this score, with a margin for rounding."""
+        return math.ceil(np.clip((score * (1 - 1e-7) - 1e-7) / self.step, 0, FULL))
+
+
+def least_cell_to_count(shortlist: pa.Table, feature: Feature, totals: Totals, bound: Bound) -> int:
+    """The least value of a sketch's cell whose n-grams could still take a place from those on the shortlist."""
+    options, places = feature.options, ragged.to_numpy(shortlist["place"])
+    scores = ragged.to_numpy(shortlist["score"])[places == OPEN]
+    # A candidate of the first stage needs no minimum score.
+    min_score = 0.0 if feature.score == "conditional-gain" else options.min_score or 0.0
+    floor = scores.min() if len(scores) == open_places(feature) else min_score
+    if options.per_label:
+        labels, merits = places[places >= 0], ragged.to_numpy(shortlist["merit"])[places >= 0]
+        least_merit = np.full(len(totals.labels), np.inf)
+        np.minimum.at(least_merit, labels, merits)
+        least_merit[np.bincount(labels, minlength=len(least_merit)) < options.per_label] = 0
+        # A merit is at most n(g,y)·log2(N / n(y)), which says how much of the label a rival must have.
+        surprise = np.log2(max(totals.labeled_weight, 1) / np.maximum(totals.label_weights, 1))
+        possible = (surprise > 0) & (totals.label_weights > 0)
+        least_weight = np.maximum(least_merit[possible] - 1e-9, 0) / surprise[possible]
+        floor = min(floor, (least_weight * (bound.per_label[possible] + bound.per_row)).min(initial=np.inf))
+    return bound.least_cell(floor)

@@ -1,0 +1,100 @@
+"""The scores, from sparse counts. Labels that an n-gram never meets are summed in closed form or from a table.
+
+N is the weight of the labeled rows, n(y) of those with label y, n(g) of those with n-gram g, and n(g,y) of both.
+"""
+
+import functools
+import math
+
+import numpy as np
+
+from gramsift.transforms.core.arrays import ragged
+from gramsift.transforms.core.count.ngram_counts import Counts
+from gramsift.transforms.core.rank.expected_mi import OverAllLabels, expected_terms
+from gramsift.transforms.core.settings.features import RowOptions
+from gramsift.transforms.core.tokenize.corpus_totals import Totals, weight_unit
+
+_POWERS_OF_TEN = np.array([float(10**power) for power in range(40)])
+
+
+def rounded(scores: np.ndarray) -> np.ndarray:
+    """To 10 significant digits and at most 9 decimals, so that a last-bit difference cannot change the order."""
+    digits = np.searchsorted(_POWERS_OF_TEN, np.abs(scores), side="right")  # before the point
+    decimals = np.minimum(10 - digits, 9)
+    up, down = _POWERS_OF_TEN[np.maximum(decimals, 0)], _POWERS_OF_TEN[np.maximum(-decimals, 0)]
+    return np.rint(scores * up / down) * down / up + 0.0  # adding zero turns -0.0 into 0.0
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """A quotient that is 0 where the divisor is."""
+    return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom != 0)
+
+
+def split_entropy(whole: np.ndarray | float, part: np.ndarray) -> np.ndarray:
+    """The bits that it takes to say which `part` of `whole` rows are meant: whole · H(part / whole)."""
+    smaller = np.maximum(np.minimum(part, whole - part), 0)
+    share = _ratio(smaller, np.asarray(whole))
+    return -(smaller * np.log(np.maximum(share, 1e-300)) + (whole - smaller) * np.log1p(-share)) / math.log(2)
+
+
+class Scorer:
+    def __init__(self, totals: Totals, options: RowOptions) -> None:
+        self.unit = weight_unit(options)
+        self.several_labels = options.several_labels
+        self._totals = totals
+        self.total = totals.labeled_weight / self.unit
+        self.label_totals = totals.label_weights / self.unit
+        self._by_chance = OverAllLabels(self.label_totals, functools.partial(expected_terms, self.total))
+        self._gain_if_apart = OverAllLabels(self.label_totals, self._gain_of_labels_never_met)
+
+    def score(self, name: str, counts: Counts) -> np.ndarray:
+        """Each n-gram's rounded score. For `conditional-gain` it is that of the first stage, `info-gain`."""
+        if name == "frequency":
+            return rounded(counts.occurrences / self.unit)
+        if name == "rows":
+            return rounded(counts.weight / self.unit)
+        if name in ("mi", "ami"):
+            mi = ragged.sum_lists(self.mi_terms(counts), counts.pair_offsets)
+            return rounded(mi - self._by_chance(counts.labeled_weight) if name == "ami" else mi)
+        return rounded(self._chi2(counts) if name == "chi2" else self._info_gain(counts))
+
+    def _pairs(self, counts: Counts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """n(g,y), n(g) and n(y), each of shape (pairs,)."""
+        holding = (counts.labeled_weight / self.unit).take(ragged.owners(counts.pair_offsets))
+        return counts.pair_weights / self.unit, holding, self.label_totals.take(counts.pair_labels)
+
+    def mi_terms(self, counts: Counts) -> np.ndarray:
+        """What each pair adds to `mi`. It is positive where the n-gram points to the label."""
+        both, holding, labeled = self._pairs(counts)
+        # Rows of weight 0 make pairs of weight 0. The two floors keep their terms at 0.
+        lift = both * self.total / np.maximum(holding * labeled, 1e-300)
+        return both * np.log2(np.maximum(lift, 1e-300))
+
+    def _gain_of_labels_never_met(self, holding: np.ndarray, labeled: np.ndarray) -> np.ndarray:
+        return split_entropy(self.total, holding) - split_entropy(self.total - labeled, holding)
+
+    def _info_gain(self, counts: Counts) -> np.ndarray:
+        holding = counts.labeled_weight / self.unit
+        if not self.several_labels:
+            within_labels = split_entropy(self.label_totals.take(counts.pair_labels), counts.pair_weights / self.unit)
+            return split_entropy(self.total, holding) - ragged.sum_lists(within_labels, counts.pair_offsets)
+        both, pair_holding, labeled = self._pairs(counts)
+        others = self.total - labeled
+        met = split_entropy(others, pair_holding) - split_entropy(labeled, both)
+        met -= split_entropy(others, pair_holding - both)
+        return self._gain_if_apart(holding) + ragged.sum_lists(met, counts.pair_offsets)
+
+    def _chi2(self, counts: Counts) -> np.ndarray:
+        total, holding = self.total, counts.labeled_weight / self.unit
+        both, pair_holding, labeled = self._pairs(counts)
+        expected = pair_holding * labeled / total
+        cells = _ratio((both - expected) ** 2, expected)
+        if self.several_labels:
+            odds = _ratio(self.label_totals, total - self.label_totals)
+            met = cells * _ratio(np.asarray(total), total - labeled) - pair_holding * odds.take(counts.pair_labels)
+            never_met = holding * odds.sum()
+        else:
+            met_weight = ragged.sum_lists(self._totals.label_weights.take(counts.pair_labels), counts.pair_offsets)
+            met, never_met = cells, holding * (self._totals.labeled_weight - met_weight) / self._totals.labeled_weight
+        # The rows without the n-gram deviate just as far, which this factor adds.
+        return (ragged.sum_lists(met, counts.pair_offsets) + never_met) * _ratio(np.asarray(total), total - holding)

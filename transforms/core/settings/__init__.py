@@ -1,0 +1,1 @@
+"""What a user can set, each declared once, and the sizes that follow from a memory budget."""

@@ -1,0 +1,51 @@
+"""Turns one worker's share of memory into the sizes of batches, sketches and partitions. No result depends on them."""
+
+import contextlib
+import dataclasses
+import os
+
+from gramsift.transforms.core.errors import InputError
+from gramsift.transforms.core.settings.declare import byte_size
+
+MIB = 1 << 20
+DEFAULT_WORKER_MEMORY = 512 * MIB
+LEAST_WORKER_MEMORY = 128 * MIB
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Budget:
+    worker_memory: int = DEFAULT_WORKER_MEMORY
+
+    @classmethod
+    def of(cls, worker_memory: int | str) -> "Budget":
+        with contextlib.suppress(ValueError):
+            if (size := byte_size(worker_memory)) >= LEAST_WORKER_MEMORY:
+                return cls(size)
+        raise InputError(f"worker_memory is {worker_memory!r}, but must be a size of at least 128MiB.")
+
+    @property
+    def batch_bytes(self) -> int:
+        """Text in a batch. Counting it takes some five times as much; past 64 MiB, batches get no faster."""
+        return min(self.worker_memory // 12, 64 * MIB)
+
+    @property
+    def block_footprint(self) -> int:
+        """Merging holds one such block of new counts beside a sum of up to twice its size."""
+        return min(self.worker_memory // 4, 256 * MIB)
+
+    def sketch_cells(self, ngrams: int, places: int, share: float) -> int:
+        """A power of two, for a feature with this many n-gram occurrences and this share of all features' occurrences.
+
+        The fewer occurrences fall in a cell, the less they raise its bound; a smaller sketch is quicker to update.
+        """
+        wanted = max(ngrams // 8, min(64 * places, ngrams), 64)
+        affordable = max(int(min(self.worker_memory // 6, 2**29) * share), 64)
+        return 1 << min(wanted.bit_length(), affordable.bit_length() - 1)
+
+    def partition_bits(self, ngrams: int) -> int:
+        """Enough that a partition fits in memory even if nearly every occurrence is of a new n-gram."""
+        return (ngrams * 100 // (2 * self.block_footprint)).bit_length()

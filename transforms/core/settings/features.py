@@ -1,0 +1,147 @@
+"""The settings of one vocabulary, and of the rows that it is counted on."""
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from gramsift.transforms.core.errors import InputError, refuse_unknown_settings
+from gramsift.transforms.core.settings import declare
+from gramsift.transforms.core.settings.declare import Declared, setting
+
+DEFAULT_SPLIT = r"[^\p{L}\p{M}\p{N}]+"
+LABEL_SCORES = ("mi", "ami", "info-gain", "chi2", "conditional-gain")
+SCORES = ("frequency", "rows", *LABEL_SCORES)
+VALUES = ("count", "binary", "tfidf", "sequence")
+TOKEN_SETTINGS = (
+    "split_on",
+    "pretokenized",
+    "keep_case",
+    "stop_words",
+    "char_ngrams",
+)  # all that decide a text's tokens
+
+
+def word_list(value: Any) -> tuple[str, ...]:
+    """The words themselves, or the path of a file with one on each line."""
+    if not isinstance(value, str | os.PathLike):
+        return declare.strings(list(value) if isinstance(value, set | frozenset) else value)
+    try:
+        lines = Path(value).read_text(encoding="utf-8-sig").splitlines()
+    except (OSError, UnicodeDecodeError) as error:
+        raise ValueError(f"a UTF-8 file with one word a line ({error})") from None
+    return declare.strings([line.strip() for line in lines if line.strip()])
+
+
+@dataclasses.dataclass(frozen=True)
+class TextOptions(Declared):
+    """How one column of text is tokenized, ranked and encoded."""
+
+    ngrams: tuple[int, int] = setting((1, 2), declare.length_range(5), "n-gram lengths; 2 is bigrams alone", "RANGE")
+    split_on: str = setting(DEFAULT_SPLIT, declare.string, "RE2 pattern for what lies between tokens", "PATTERN")
+    pretokenized: bool = setting(False, declare.switch, "each string of a list is one token, taken as it is")
+    keep_case: bool = setting(False, declare.switch, "do not lower-case the text")
+    stop_words: tuple[str, ...] = setting((), word_list, "words to remove before n-grams form, one a line", "FILE")
+    char_ngrams: tuple[int, int] | None = setting(
+        None, declare.length_range(8), "add a vocabulary <column>_chars of character n-grams within words", "RANGE"
+    )
+    top_k: int = setting(100_000, declare.integer(1), "entries to keep", "K")
+    score: str | None = setting(
+        None, declare.one_of(*SCORES), f"{', '.join(SCORES)} (default: mi with a label, else frequency)", "SCORE"
+    )
+    min_rows: int = setting(1, declare.integer(1, 2**62), "keep only n-grams in at least this many rows", "N")
+    min_score: float | None = setting(None, declare.number, "keep only n-grams with at least this score", "X")
+    max_share: float = setting(1.0, declare.share, "keep only n-grams in at most this share of the rows", "SHARE")
+    per_label: int = setting(0, declare.integer(0), "entries guaranteed to each label, out of --top-k", "N")
+    reserved: tuple[str, ...] = setting((), declare.strings, "an entry that comes first, on top of --top-k", "NGRAM")
+    values: str = setting("count", declare.one_of(*VALUES), ", ".join(VALUES), "KIND")
+    oov_buckets: int | None = setting(
+        None, declare.integer(0), "ids for unknown n-grams (default: 0, or 1 for sequences)", "N"
+    )
+    room: int = setting(0, declare.integer(0), "ids left free below the buckets, for a later update", "N")
+
+
+@dataclasses.dataclass(frozen=True)
+class RowOptions(Declared):
+    """Where a row has its labels and its weight."""
+
+    label: str | None = setting(None, declare.string, "the column of labels, integers or strings", "COLUMN")
+    weight: str | None = setting(None, declare.string, "the column of row weights", "COLUMN")
+    multi_label: bool = setting(False, declare.switch, "a row may have a list of labels")
+    label_separator: str | None = setting(None, declare.string, "split a label cell on this text", "TEXT")
+    max_labels: int = setting(100_000, declare.integer(1), "refuse a column with more distinct labels", "N")
+
+    @property
+    def several_labels(self) -> bool:
+        return self.multi_label or self.label_separator is not None
+
+
+@dataclasses.dataclass(frozen=True)
+class Feature:
+    """One vocabulary to build: its name in the output, the column that it reads, and settings with no gaps.
+
+    It holds character n-grams where `options.char_ngrams` is set, and word n-grams otherwise.
+    """
+
+    name: str
+    column: str
+    options: TextOptions
+
+    @property
+    def score(self) -> str:
+        return str(self.options.score)
+
+    @property
+    def buckets(self) -> int:
+        return self.options.oov_buckets or 0
+
+    @property
+    def counted_lengths(self) -> range:
+        """The n-gram lengths to count: conditional gain also needs the parts of the shortest."""
+        low, high = self.options.ngrams
+        return range(max(1, low - (self.score == "conditional-gain")), high + 1)
+
+
+Columns = str | Sequence[str] | Mapping[str, Mapping[str, Any] | None]
+
+
+def features_of(text: Columns, shared: TextOptions, rows: RowOptions) -> tuple[Feature, ...]:
+    """The vocabularies that `text` asks for. As a mapping, it gives each column's own settings."""
+    own_settings = text if isinstance(text, Mapping) else dict.fromkeys(declare.strings(text))
+    if not own_settings:
+        raise InputError("Name a column of text with --text.")
+    if rows.several_labels and not rows.label:
+        raise InputError("--multi-label and --label-separator need --label.")
+    features = []
+    for column, own in own_settings.items():
+        refuse_unknown_settings(f"Column {column!r}", own or {}, TextOptions.names())
+        options = _completed(dataclasses.replace(shared, **(own or {})), rows)
+        features.append(Feature(column, column, dataclasses.replace(options, char_ngrams=None)))
+        if options.char_ngrams:
+            features.append(Feature(f"{column}_chars", column, dataclasses.replace(options, ngrams=(1, 1))))
+    names = [feature.name for feature in features]
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"The column {name!r} has the name of a vocabulary that --char-ngrams adds. Rename it.")
+    return tuple(features)
+
+
+def _completed(options: TextOptions, rows: RowOptions) -> TextOptions:
+    """Fills the defaults that depend on other settings, and refuses settings that conflict."""
+    score = options.score or ("mi" if rows.label else "frequency")
+    buckets = int(options.values == "sequence") if options.oov_buckets is None else options.oov_buckets
+    if score in LABEL_SCORES and not rows.label:
+        raise InputError(f"--score {score} needs labels. Name their column with --label, or use --score frequency.")
+    if options.per_label and not rows.label:
+        raise InputError("--per-label needs labels. Name their column with --label.")
+    if score == "ami" and (rows.weight or rows.several_labels):
+        raise InputError("--score ami holds only for unweighted rows with one label each. Use mi or info-gain.")
+    if options.pretokenized and options.split_on != DEFAULT_SPLIT:
+        raise InputError("--pretokenized takes tokens as they are, so --split-on cannot apply. Drop one of them.")
+    if options.top_k + len(options.reserved) + options.room + buckets >= 2**31:
+        raise InputError("--top-k, --room and --oov-buckets together must stay below 2^31, as ids have 32 bits.")
+    for entry in options.reserved:
+        if "\n" in entry or "\r" in entry:
+            raise InputError(f"--reserved {entry!r} holds a line break, which a vocabulary file cannot store.")
+    return dataclasses.replace(options, score=score, oov_buckets=buckets)

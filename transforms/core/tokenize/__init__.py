@@ -1,0 +1,1 @@
+"""From checked rows to batches of word ids, and their totals."""

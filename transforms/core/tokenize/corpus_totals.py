@@ -1,0 +1,124 @@
+"""What is known of the whole input once it is tokenized: its rows, its labels and how many n-grams it has."""
+
+import collections
+import dataclasses
+import functools
+import json
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from gramsift.transforms.core.arrays import ragged
+from gramsift.transforms.core.errors import InputError
+from gramsift.transforms.core.settings.features import LABEL_SCORES, Feature, RowOptions
+from gramsift.transforms.core.tokenize.row_check import WEIGHT_UNIT, sort_labels
+from gramsift.transforms.core.tokenize.token_batch import TokenBatch, check_label_count
+
+_LEAST_ROWS_OF_A_ROW_ID = 1000  # a smaller table may well have one row for each label
+
+
+@dataclasses.dataclass(frozen=True)
+class Totals:
+    """Whole numbers that add up over batches. Weights are in the unit of `TokenBatch.weights`."""
+
+    rows: int = 0
+    weight: int = 0
+    labeled_rows: int = 0
+    labeled_weight: int = 0
+    heaviest_sum: int = 0  # no count of an n-gram can be larger
+    label_rows: dict[str, int] = dataclasses.field(default_factory=dict)
+    label_weight: dict[str, int] = dataclasses.field(default_factory=dict)
+    ngrams: dict[str, int] = dataclasses.field(default_factory=dict)  # occurrences, for each feature
+    dropped: dict[str, int] = dataclasses.field(default_factory=dict)
+    tallies: dict[str, int] = dataclasses.field(default_factory=dict)  # whatever the rows' source counted
+
+    @classmethod
+    def of(cls, batch: TokenBatch, features: tuple[Feature, ...]) -> "Totals":
+        labels, weights = batch.labels, batch.weights
+        tokens_in_row = [np.diff(tokens.run_offsets[tokens.row_offsets]) for tokens in batch.tokens]
+        heaviest_sum = _no_overflow(int(max((weights * np.maximum(count, 1.0)).sum() for count in tokens_in_row)))
+        labeled = np.diff(labels.offsets) > 0
+        names = labels.names.cast(pa.large_string()).to_pylist()
+        label_weight = np.zeros(len(names), np.int64)
+        np.add.at(label_weight, labels.ids, weights[ragged.owners(labels.offsets)])
+        pairs = list(zip(features, batch.tokens, strict=True))
+        return cls(
+            rows=len(weights),
+            weight=int(weights.sum()),
+            labeled_rows=int(labeled.sum()),
+            labeled_weight=int(weights[labeled].sum()),
+            heaviest_sum=heaviest_sum,
+            label_rows=dict(zip(names, np.bincount(labels.ids, minlength=len(names)).tolist(), strict=True)),
+            label_weight=dict(zip(names, label_weight.tolist(), strict=True)),
+            ngrams={each.name: int(tokens.ngrams_per_run(each.counted_lengths).sum()) for each, tokens in pairs},
+            dropped={each.name: tokens.dropped for each, tokens in pairs},
+        )
+
+    @classmethod
+    def add(cls, parts: Iterable["Totals"], options: RowOptions) -> "Totals":
+        zeros = cls().fields().items()
+        sums: dict = {name: collections.Counter() if isinstance(zero, dict) else 0 for name, zero in zeros}
+        for part in parts:
+            for name, value in part.fields().items():
+                if isinstance(counter := sums[name], collections.Counter):
+                    counter.update(value)
+                else:
+                    sums[name] += value
+        totals = cls(**sums)
+        _no_overflow(totals.heaviest_sum)
+        check_label_count(len(totals.label_rows), options)
+        return totals
+
+    def fields(self) -> dict:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def to_bytes(self) -> bytes:
+        return json.dumps(self.fields(), sort_keys=True).encode()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Totals":
+        return cls(**json.loads(data))
+
+    @functools.cached_property
+    def labels(self) -> pa.LargeStringArray:
+        """In sorted order, which is the order of label ids in all counts."""
+        return pa.array(sort_labels(self.label_rows), pa.large_string())
+
+    @functools.cached_property
+    def label_weights(self) -> np.ndarray:
+        return np.array([self.label_weight[name] for name in self.labels.to_pylist()], np.int64)
+
+    def check_usable(self, features: tuple[Feature, ...], options: RowOptions) -> None:
+        """Refuses input on which the chosen scores would mean nothing."""
+        if not self.rows:
+            raise InputError("The input has no rows to count.")
+        for feature in features:
+            if feature.options.per_label * len(self.labels) > feature.options.top_k:
+                raise InputError(
+                    f"--per-label {feature.options.per_label} for {len(self.labels):,} labels needs a --top-k of at "
+                    f"least {feature.options.per_label * len(self.labels):,}."
+                )
+        needs_labels = [feature.score for feature in features if feature.score in LABEL_SCORES]
+        if not needs_labels:
+            return
+        column, way_out = options.label, f"so --score {needs_labels[0]} tells nothing. Use --score frequency."
+        if not self.labeled_weight:
+            raise InputError(
+                f"No row {'of positive weight ' * bool(options.weight)}has a label in {column!r}, {way_out}"
+            )
+        if np.isin(self.label_weights, (0, self.labeled_weight)).all():
+            label = self.labels[int(self.label_weights.argmax())].as_py()
+            raise InputError(f"Every labeled row has the same label in {column!r}, {label!r}, {way_out}")
+        if self.labeled_rows >= _LEAST_ROWS_OF_A_ROW_ID and max(self.label_rows.values()) == 1:
+            raise InputError(f"No two rows share a label in {column!r}. It looks like a row id, {way_out}")
+
+
+def weight_unit(options: RowOptions) -> int:
+    return WEIGHT_UNIT if options.weight else 1
+
+
+def _no_overflow(total: int) -> int:
+    if total >= 2**62:
+        raise InputError("The weights are too large to add up exactly over all the text. Rescale them.")
+    return total

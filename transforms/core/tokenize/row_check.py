@@ -1,0 +1,170 @@
+"""Reads a row's labels and weight, and finds the rows whose values cannot be used."""
+
+import dataclasses
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gramsift.transforms.core.arrays import ragged
+from gramsift.transforms.core.arrays.halving import find_failures
+from gramsift.transforms.core.errors import InputError, unknown_name
+from gramsift.transforms.core.settings.features import Feature, RowOptions
+
+WEIGHT_UNIT = 1_000_000  # weights are whole millionths, so that the order of addition cannot matter
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
+
+
+@dataclasses.dataclass(frozen=True)
+class RowLabels:
+    """Each row's distinct labels."""
+
+    names: pa.Array  # distinct strings; an integer label is its digits, so that CSV and Parquet agree
+    ids: np.ndarray  # into `names`
+    offsets: np.ndarray  # (rows + 1,) into `ids`
+
+    def ids_among(self, labels: pa.Array) -> np.ndarray:
+        """`ids`, but into `labels`; -1 for a label that is not there."""
+        return ragged.to_numpy(pc.index_in(self.names.cast(labels.type), labels), -1)[self.ids]
+
+
+def sort_labels(names: Iterable[str]) -> list[str]:
+    names = list(names)
+    return sorted(names, key=int if all(map(_PLAIN_INTEGER.fullmatch, names)) else None)
+
+
+def typed_labels(names: Sequence[str]) -> list[int] | list[str]:
+    """Integers where all the labels are written as plain integers."""
+    return list(map(int, names)) if all(map(_PLAIN_INTEGER.fullmatch, names)) else list(names)
+
+
+def read_labels(column: pa.Array, options: RowOptions) -> RowLabels:
+    """A null, NaN or empty label is no label."""
+    cells, offsets = ragged.cells_of(column)
+    if pa.types.is_floating(cells.type):  # integers with gaps, as pandas saves them
+        cells = pc.if_else(pc.is_nan(cells), None, cells).cast(pa.int64())
+    if options.label_separator:
+        pieces = pc.split_pattern(cells.cast(pa.large_string()), options.label_separator)
+        cells, piece_offsets = ragged.cells_of(pieces)
+        cells, offsets = pc.utf8_trim_whitespace(cells), piece_offsets[offsets]
+    if not pa.types.is_integer(cells.type):
+        cells = ragged.empty_as_null(cells.cast(pa.large_string()))
+    encoded = cells.dictionary_encode()
+    names, ids = encoded.dictionary.cast(pa.large_string()), ragged.to_numpy(encoded.indices, -1)
+    if np.diff(offsets).max(initial=0) > 1:
+        pairs = np.sort((ragged.owners(offsets) << 32 | ids)[ids >= 0])
+        pairs = pairs[ragged.run_starts(pairs)]
+        return RowLabels(names, pairs.astype(np.int32), np.searchsorted(pairs >> 32, np.arange(len(offsets))))
+    return RowLabels(names, ids[ids >= 0], ragged.offsets_of(ids >= 0)[offsets])
+
+
+def read_weights(column: pa.Array) -> np.ndarray:
+    """Each row's weight; NaN where it has none, or several."""
+    cells, offsets = ragged.cells_of(column)
+    values = np.append(ragged.to_numpy(cells.cast(pa.float64(), safe=False), np.nan), np.nan)
+    return values[np.where(np.diff(offsets) == 1, offsets[:-1], -1)]
+
+
+def in_millionths(weights: np.ndarray) -> np.ndarray:
+    return np.rint(weights * WEIGHT_UNIT).astype(np.int64)
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return str(kind).removeprefix("large_").removesuffix("_view") in ("string", "binary", "null")
+
+
+def _cell_type(kind: pa.DataType) -> pa.DataType:
+    kind = kind.value_type if ragged.is_list(kind) else kind
+    return kind.value_type if pa.types.is_dictionary(kind) else kind
+
+
+@dataclasses.dataclass(frozen=True)
+class RowCheck:
+    """What a batch must be like for these vocabularies. Called with a batch, it maps each bad row to its cause."""
+
+    features: tuple[Feature, ...]
+    options: RowOptions
+    labels_required: bool = True  # new data to encode may come without labels and weights
+
+    def check_schema(self, schema: pa.Schema) -> None:
+        for feature in self.features:
+            kind = self._type_of(schema, feature.column)
+            if not _is_text(kind) and not (feature.options.pretokenized and pa.types.is_integer(kind)):
+                raise InputError(f"The text column {feature.column!r} holds {kind}, not strings.")
+        if label := self._present(schema, self.options.label):
+            kind = self._type_of(schema, label)
+            if not (_is_text(kind) or pa.types.is_integer(kind) or pa.types.is_floating(kind) or kind == pa.bool_()):
+                raise InputError(f"The label column {label!r} holds {kind}, not integers or strings.")
+        if weight := self._present(schema, self.options.weight):
+            kind = self._type_of(schema, weight)
+            if not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_null(kind)):
+                raise InputError(f"The weight column {weight!r} holds {kind}, not numbers.")
+
+    def __call__(self, batch: pa.RecordBatch) -> dict[int, str]:
+        faults: dict[int, str] = {}
+        for name in dict.fromkeys(feature.column for feature in self.features):
+            faults |= _not_utf8(batch[name], name)
+        if label := self._present(batch.schema, self.options.label):
+            faults |= self._label_faults(batch[label], label)
+        if weight := self._present(batch.schema, self.options.weight):
+            faults |= _weight_faults(read_weights(batch[weight]), weight)
+        return faults
+
+    def require(self, batch: pa.RecordBatch) -> None:
+        """Raises for the first bad row of a batch that comes from no file."""
+        self.check_schema(batch.schema)
+        if faults := self(batch):
+            row = min(faults)
+            text = ragged.cells_of(batch[self.features[0].column][row : row + 1])[0]
+            start = bytes(ragged.bytes_of(text)[0][:60]).decode(errors="replace") if _is_text(text.type) else ""
+            raise InputError(f"Row {row + 1} of a batch, with the text {start!r}: {faults[row]}.")
+
+    def _present(self, schema: pa.Schema, name: str | None) -> str | None:
+        return name if self.labels_required or name in schema.names else None
+
+    @staticmethod
+    def _type_of(schema: pa.Schema, name: str) -> pa.DataType:
+        if name not in schema.names:
+            raise InputError(f"The rows have {unknown_name('column', name, schema.names)}")
+        return _cell_type(schema.field(name).type)
+
+    def _label_faults(self, column: pa.Array, name: str) -> dict[int, str]:
+        faults = _not_utf8(column, name)
+        cells, offsets = ragged.cells_of(column)
+        if pa.types.is_floating(cells.type):
+            values = ragged.to_numpy(cells, np.nan)
+            bad = np.flatnonzero((values > np.floor(values)) | (np.abs(values) > 2**53))
+            for row, value in zip(ragged.owners(offsets)[bad].tolist(), values[bad].tolist(), strict=True):
+                faults[row] = f"the label {value} in {name!r} is neither an integer nor a string"
+        if not self.options.several_labels and np.diff(offsets).max(initial=0) > 1:
+            sound = np.setdiff1d(np.arange(len(column)), list(faults))
+            several = np.diff(read_labels(column.take(sound), self.options).offsets) > 1
+            cause = f"{name!r} holds several labels; pass --multi-label if a row may have several"
+            faults |= dict.fromkeys(sound[several].tolist(), cause)
+        return faults
+
+
+def _weight_faults(weights: np.ndarray, name: str) -> dict[int, str]:
+    causes = [
+        (np.isnan(weights), "is missing, or is not one number"),
+        (weights < 0, "is negative"),
+        ((weights > 0) & (weights <= 0.5 / WEIGHT_UNIT), "would round to 0 millionths; rescale the weights"),
+        (weights >= 2**62 / WEIGHT_UNIT, "is too large to add up exactly; rescale the weights"),
+    ]
+    return {
+        row: f"the weight {weights[row]:g} in {name!r} {cause}"
+        for bad, cause in causes
+        for row in np.flatnonzero(bad).tolist()
+    }
+
+
+def _not_utf8(column: pa.Array, name: str) -> dict[int, str]:
+    cells, offsets = ragged.cells_of(column)
+    if not _is_text(cells.type) or ragged.bytes_of(cells)[0].max(initial=0) < 128:
+        return {}
+    invalid = find_failures(lambda some: some.cast(pa.large_string()), cells.cast(pa.large_binary()))
+    rows = np.searchsorted(offsets, list(invalid), side="right") - 1
+    cause = f"{name!r} holds bytes that are not UTF-8; for a text file in another encoding, pass --encoding"
+    return dict.fromkeys(rows.tolist(), cause)

@@ -1,0 +1,104 @@
+"""A counting job that chooses entries by the rules of `tft.vocabulary`."""
+
+import collections
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gramsift.transforms.core.arrays import ragged
+from gramsift.transforms.core.build.spec import CountingJob
+from gramsift.transforms.core.count.ngram_counts import Counts
+from gramsift.transforms.core.rank import selection
+from gramsift.transforms.core.rank.bounds import Bound
+from gramsift.transforms.core.rank.scores import Scorer
+from gramsift.transforms.core.tokenize.corpus_totals import Totals
+from gramsift.transforms.core.tokenize.row_check import RowCheck
+from gramsift.transforms.tft.scoring import LabelScorer, over_all_rows
+
+_SHORTLIST = pa.schema({"ngram": pa.large_binary(), "score": pa.float64()})
+
+
+@dataclasses.dataclass(frozen=True)
+class Quota:
+    """The `top_k` best of the tokens that reach `threshold`; with a `key_fn`, that many for each key."""
+
+    top_k: int | None = None
+    threshold: float | None = None
+    key_fn: Callable[[bytes], Any] | None = None
+
+    def chosen(self, table: pa.Table) -> np.ndarray:
+        scores, tokens = ragged.to_numpy(table["score"]), table["ngram"]
+        passing = np.arange(len(table)) if self.threshold is None else np.flatnonzero(scores >= self.threshold)
+        if self.top_k is None:
+            return passing
+        scores, tokens = scores[passing], tokens if self.threshold is None else tokens.take(passing)
+        if self.key_fn is None:
+            return passing[selection.best_indices(scores, tokens, self.top_k)]
+        ranked = selection.in_order(pa.table({"ngram": tokens, "score": scores, "index": passing}))
+        seen: collections.Counter[Any] = collections.Counter()
+        within = np.zeros(len(ranked), bool)
+        for rank, key in enumerate(map(self.key_fn, ranked["ngram"].to_pylist())):
+            seen[key] += 1
+            within[rank] = seen[key] <= self.top_k
+        return ragged.to_numpy(ranked["index"])[within]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Selector:
+    job: "TftJob"
+    score: Callable[[Counts], np.ndarray]
+
+    def shortlist(self, counts: Counts) -> pa.Table:
+        return self.job.trim(0, [pa.table([counts.ngrams, self.score(counts)], schema=_SHORTLIST)])
+
+
+@dataclasses.dataclass(frozen=True)
+class TftJob(CountingJob):
+    """It has one feature, whose tokens are any bytes. The vocabulary is all that either quota chooses."""
+
+    repeats: bool = True
+    quota: Quota = Quota()
+    coverage: Quota | None = None
+    adjusted: bool = False
+    min_diff_from_avg: float | None = None
+
+    def row_check(self) -> RowCheck:
+        return _AnyBytes(self.features, self.rows)
+
+    def check(self, totals: Totals) -> None:
+        """TFT makes a vocabulary of any input, even of none."""
+
+    def pruned(self, feature: int) -> bool:
+        # A key's best token may have any score, so coverage leaves no floor to prune by.
+        return self.prune and self.quota.top_k is not None and self.coverage is None
+
+    def bound(self, feature: int, totals: Totals) -> Bound:
+        # It holds with `min_diff_from_avg` too: it bounds each label's term, and is never negative.
+        return super().bound(feature, over_all_rows(dataclasses.replace(totals, weight=totals.weight or 1)))
+
+    def selector(self, feature: int, totals: Totals) -> Any:
+        if self.rows.label:
+            return _Selector(self, LabelScorer(totals, self.rows, self.adjusted, self.min_diff_from_avg))
+        return _Selector(self, functools.partial(Scorer(totals, self.rows).score, "frequency"))
+
+    def trim(self, feature: int, shortlists: Iterable[pa.Table]) -> pa.Table:
+        table = pa.concat_tables([_SHORTLIST.empty_table(), *shortlists])
+        wanted = np.zeros(len(table), bool)
+        for quota in filter(None, (self.quota, self.coverage)):
+            wanted[quota.chosen(table)] = True
+        return table.filter(wanted)
+
+    def least_cell_to_count(self, feature: int, shortlist: pa.Table, totals: Totals) -> int:
+        full = len(shortlist) == self.quota.top_k
+        floor = ragged.to_numpy(shortlist["score"]).min() if full else self.quota.threshold or -math.inf
+        return self.bound(feature, totals).least_cell(floor) if totals.rows else 0
+
+
+class _AnyBytes(RowCheck):
+    def __call__(self, batch: pa.RecordBatch) -> dict[int, str]:
+        return RowCheck((), self.options)(batch)
