@@ -23,6 +23,7 @@ lint: .venv/installed-test typecheck
 typecheck:
 	mkdir -p build/mypy/gramsift
 	for folder in transforms pipeline runners configs; do ln -sfn ../../../$$folder build/mypy/gramsift/$$folder; done
+	ln -sf ../../../gramsift/__init__.py build/mypy/gramsift/
 	cd build/mypy && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p gramsift
 
 bench: .venv/installed-bench

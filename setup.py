@@ -1,5 +1,6 @@
-"""Installs the four source folders under the `gramsift` namespace."""
+"""Installs the four source folders below the package `gramsift`."""
 
+import re
 from pathlib import Path
 
 from setuptools import find_packages, setup
@@ -9,14 +10,16 @@ SUBPACKAGES = [f"{folder}.{name}" for folder in FOLDERS for name in find_package
 
 setup(
     name="gramsift",
-    version="0.1.0",
+    version=re.findall(
+        r'__version__ = "(.+)"', Path(__file__).with_name("gramsift").joinpath("__init__.py").read_text()
+    )[0],
     description="Labeled n-gram vocabularies and tensor-ready records on Apache Beam, in fixed memory",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     python_requires=">=3.11",
     # Users' own projects have folders named `pipeline` and `transforms`, so ours never go in bare.
-    package_dir={f"gramsift.{folder}": folder for folder in FOLDERS},
-    packages=[f"gramsift.{name}" for name in (*FOLDERS, *SUBPACKAGES)],
+    package_dir={"gramsift": "gramsift"} | {f"gramsift.{folder}": folder for folder in FOLDERS},
+    packages=["gramsift", *(f"gramsift.{name}" for name in (*FOLDERS, *SUBPACKAGES))],
     package_data={"": ["py.typed", "*.yaml", "*.jinja", "*.css", "*.js", "*.java"]},
     install_requires=[
         "apache-beam>=2.78,<3",
@@ -28,6 +31,7 @@ setup(
         "pyarrow>=18.1",
         "pyyaml>=6",
         "rich>=13",
+        "scikit-learn>=1.5",
         "scipy>=1.13",
     ],
     extras_require={
@@ -44,6 +48,7 @@ setup(
         "torch": ["torch>=2.6"],
         "test": [
             "build",
+            "datasets",
             "google-crc32c",
             "mypy",
             "playwright",
@@ -53,12 +58,11 @@ setup(
             "pytest",
             "pytest-xdist",
             "ruff",
-            "scikit-learn",
             "types-PyYAML",
             "xgboost-cpu; sys_platform == 'linux'",
             "xgboost; sys_platform != 'linux'",
         ],
-        "bench": ["duckdb", "polars", "psutil", "scikit-learn"],
+        "bench": ["duckdb", "polars", "psutil"],
     },
     entry_points={"console_scripts": ["gramsift = gramsift.pipeline.cli:main"]},
 )

@@ -25,7 +25,7 @@ from sklearn.svm import LinearSVC
 
 from gramsift.pipeline.cli import main as gramsift
 from gramsift.transforms import Vocabulary
-from gramsift.transforms.core.settings.features import SCORES
+from gramsift.transforms.core.settings.score_table import SCORES
 
 PEER = "SelectKBest(chi2)"
 COOKING_TEST_ROWS = 3000

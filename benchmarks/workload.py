@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from gramsift.pipeline.output.part_files import write_part
+from gramsift.pipeline.output.part_files import PartWriter
 
 ALPHABETS = {"latin": "abcdefghijklmnopqrstuvwxyz", "cyrillic": "абвгдежзиклмнопрстуфхцчшэя"}
 _WORDS, _TOPIC_WORDS, _NUMBERS = 500_000, 2000, 1000
@@ -56,7 +56,9 @@ class Language:
 
 def _write(path: Path, format: str, batches, schema: pa.Schema) -> None:
     if format == "tfrecord":
-        write_part(str(path), format, batches, schema)
+        with PartWriter(str(path), format, schema) as part:
+            for batch in batches:
+                part.write(batch)
     elif format == "jsonl":
         with path.open("w") as file:
             file.writelines(json.dumps(row) + "\n" for batch in batches for row in batch.to_pylist())

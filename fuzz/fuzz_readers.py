@@ -35,7 +35,7 @@ framing.load_u64 = lambda data, start: int(
     data[np.arange(start, start + 8) if start >= 0 else len(data)].view("<u8")[0]
 )
 framing._TABLES = framing._TABLES.astype(object)
-blocks.BlockSource.block_bytes = 61  # puts block edges inside small inputs
+blocks.BlockReader.block_bytes = 61  # puts block edges inside small inputs
 
 FILE = Path(tempfile.mkdtemp()) / "input"
 WANTED = Wanted(("text",), "label", others=("n",), optional=("label", "n"))

@@ -1,8 +1,8 @@
 """`ReadRows`."""
 
-import os
-from collections.abc import Sequence
-from typing import Any
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, Never
 
 import apache_beam as beam
 import pyarrow as pa
@@ -10,11 +10,31 @@ import pyarrow as pa
 from gramsift.pipeline.input.options import InputOptions
 from gramsift.pipeline.input.plan import plan_input
 from gramsift.pipeline.input.reader import Wanted
+from gramsift.pipeline.input.shards import Shard
+from gramsift.transforms.core.build.monitor import Monitor, guarded
 from gramsift.transforms.core.errors import refuse_unknown_settings
 from gramsift.transforms.core.settings import declare
-from gramsift.transforms.core.settings.budget import Budget
+from gramsift.transforms.core.settings.budget import Budget, usable_cores
+from gramsift.transforms.core.settings.features import AnyPath, Names, RowOptions, TextOptions, features_of
+from gramsift.transforms.core.settings.wording import python_wording
+from gramsift.transforms.core.tokenize.row_check import RowCheck
 
-_NEED_A_JOB = ("input", "on_error", "max_rejected")  # only a job has somewhere to put rejected rows
+_ROWS, _REJECTED = "rows", "rejected"
+
+
+class _Read(beam.DoFn):
+    monitor = Monitor()
+
+    def process(self, shard: Shard) -> Any:
+        return self._read(shard)
+
+    @guarded
+    def _read(self, shard: Shard) -> Iterator[Any]:
+        for batch, rejected in shard.sifted():
+            beam.metrics.Metrics.counter("gramsift", "rejected").inc(len(rejected))
+            yield from (beam.pvalue.TaggedOutput(_REJECTED, dataclasses.asdict(row)) for row in rejected)
+            if batch.num_rows:
+                yield batch
 
 
 class ReadRows(beam.PTransform):
@@ -25,27 +45,51 @@ class ReadRows(beam.PTransform):
 
     Args:
         input: Files, folders or globs.
-        text, label, weight, keep: The columns to read.
-        **settings: The command line's settings for files, such as `format`, `delimiter` and `encoding`.
+        text: The columns of text.
+        label: The column of labels.
+        weight: The column of weights.
+        keep: Other columns to read.
+        format: parquet, arrow, tfrecord, csv, tsv, jsonl, text, fasttext, folders (default: from the files).
+        delimiter: Between CSV cells, or 'tab' (default: from the header).
+        quote: Around CSV cells, or 'none' (default: the double quote).
+        encoding: The encoding of text files.
+        columns: The names of the columns of a CSV file with no header.
+        column_type: Read a column as int64, float32, float64, string (default: from the first rows).
+        max_row_bytes: Refuse a row that is larger than this.
+        on_error: With "skip", a bad row does not fail the job, and the result unpacks to `rows, rejected`.
+            A rejected element is a dict of its `file`, `place`, `reason` and the start of the `row`.
     """
 
     def __init__(
         self,
-        input: str | os.PathLike[str] | Sequence[str],
+        input: AnyPath | Sequence[AnyPath],
         *,
-        text: str | Sequence[str],
+        text: Names,
         label: str | None = None,
         weight: str | None = None,
-        keep: str | Sequence[str] = (),
-        **settings: Any,
+        keep: Names = (),
+        format: str | None = None,
+        delimiter: str | None = None,
+        quote: str | None = None,
+        encoding: str = "utf-8",
+        columns: Names = (),
+        column_type: Mapping[str, str] | Names = (),
+        on_error: Literal["stop", "skip"] = "stop",
+        max_row_bytes: int | str = "16MiB",
+        **unknown: Never,
     ) -> None:
         super().__init__()
-        known = [name for name in InputOptions.names() if name not in _NEED_A_JOB]
-        refuse_unknown_settings("ReadRows", settings, known)
-        wanted = Wanted(declare.strings(text), label, weight, declare.strings(keep))
-        options = InputOptions.among({"input": input, **settings})
-        self._shards = plan_input(options, wanted, Budget().batch_bytes, os.cpu_count() or 1).shards
+        refuse_unknown_settings("ReadRows", unknown, set(InputOptions.names()) - {"input", "max_rejected"})
+        with python_wording():
+            options = InputOptions.among(locals())
+            self._skip = options.on_error == "skip"
+            # Only a later transform knows whether a row may have several labels, so here it may.
+            rows = RowOptions(label, weight, multi_label=bool(label))
+            check = RowCheck(features_of(text, TextOptions(), rows), rows) if self._skip else None
+            wanted = Wanted(declare.strings(text), label, weight, declare.strings(keep), check=check)
+            self._shards = plan_input(options, wanted, Budget().batch_bytes, usable_cores()).shards
 
-    def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
-        read = beam.FlatMap(lambda shard: shard.batches()).with_output_types(pa.RecordBatch)
-        return begin | "Plan" >> beam.Create(self._shards) | "Read" >> read
+    def expand(self, begin: beam.pvalue.PBegin) -> Any:
+        read = beam.ParDo(_Read()).with_output_types(pa.RecordBatch)
+        shards = begin | "Plan" >> beam.Create(self._shards)
+        return shards | "Read" >> (read.with_outputs(_REJECTED, main=_ROWS) if self._skip else read)

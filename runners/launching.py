@@ -9,7 +9,6 @@ from gramsift.runners.config import RunnerConfig
 from gramsift.runners.engine_log import engine_log
 from gramsift.transforms.core.settings.budget import usable_cores
 
-_SAMPLING_PERIOD_MS = 10
 _NOISY_LOGGERS = ("apache_beam.runners.common", "apache_beam.runners.portability.fn_api_runner.fn_runner")
 
 
@@ -40,22 +39,7 @@ def launch(
         for logger in map(logging.getLogger, _NOISY_LOGGERS):
             logger.addFilter(_is_news)
             stack.callback(logger.removeFilter, _is_news)
-        stack.enter_context(_quick_stage_ends())
         yield flags.pipeline_options()
-
-
-@contextlib.contextmanager
-def _quick_stage_ends() -> Iterator[None]:
-    """Each stage ends only when Beam's sampling thread next wakes, and Beam has no option for how long that sleeps."""
-    from apache_beam.runners.worker.statesampler import DEFAULT_SAMPLING_PERIOD_MS, StateSampler
-
-    usual = StateSampler.__init__.__defaults__
-    quick = (_SAMPLING_PERIOD_MS if value == DEFAULT_SAMPLING_PERIOD_MS else value for value in usual)
-    StateSampler.__init__.__defaults__ = tuple(quick)
-    try:
-        yield
-    finally:
-        StateSampler.__init__.__defaults__ = usual
 
 
 def _is_news(record: logging.LogRecord) -> bool:

@@ -1,11 +1,9 @@
 """The `gramsift` command. Whatever is slow to import waits until a subcommand needs it."""
 
 import functools
-import logging
 import os
 import sys
 import traceback
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,40 +11,25 @@ from gramsift.pipeline.cli import process_tuning
 from gramsift.pipeline.cli.arguments import JOBS, parse
 from gramsift.pipeline.input import stores
 from gramsift.pipeline.job import settings
-from gramsift.pipeline.job.messages import say
+from gramsift.pipeline.job.messages import Advice, beams_log, say
 from gramsift.pipeline.output import workspace
-from gramsift.pipeline.output.manifest import Manifest
 from gramsift.transforms.core.errors import GramsiftError, InputError
 
 _INTERRUPTED = 130
-
-
-def _open_earlier(beam_args: list[str], folder: str) -> Manifest:
-    stores.reach(folder, beam_args)
-    workspace.settle(folder)
-    return Manifest.read(folder)
 
 
 def _run_job(command: str, arguments: dict[str, Any], beam_args: list[str], own_process: bool) -> None:
     job_file = arguments.pop("job_file")
     if not job_file and len(arguments.get("input", ())) > 1 and arguments["input"][-1].endswith((".yaml", ".yml")):
         job_file = arguments["input"].pop()
-    resolved = settings.resolve(command, arguments, job_file, functools.partial(_open_earlier, beam_args))
-    if resolved.running.verbose:
-        logging.basicConfig(level=logging.INFO)
-    else:
-        logging.getLogger().setLevel(logging.CRITICAL)
-        warnings.filterwarnings("ignore", module="pyspark")
-        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-        os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    process_tuning.share_one_heap()
+    open_earlier = functools.partial(workspace.open_earlier, beam_args=beam_args)
+    resolved = settings.resolve(command, arguments, job_file, open_earlier)
     if own_process:
-        process_tuning.end_quickly()
-    if own_process and resolved.stays_local and not beam_args:
-        process_tuning.hide_optional_packages()
-    with process_tuning.importing():
-        from gramsift.pipeline.job.run import Job
-    Job(resolved, beam_args).run()
+        process_tuning.tune_for_one_job(resolved.running.verbose, resolved.stays_local and not beam_args)
+    from gramsift.pipeline.job.run import Job
+
+    with beams_log(resolved.running.verbose):
+        Job(resolved, beam_args, lambda warning: say(f"warning: {warning}")).run()
 
 
 def _run_tool(command: str, arguments: dict[str, Any], beam_args: list[str]) -> int:
@@ -78,7 +61,10 @@ def _run_tool(command: str, arguments: dict[str, Any], beam_args: list[str]) -> 
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Returns the exit status: 0 done, 2 for wrong settings or input, 1 for a failed job, 130 if interrupted."""
+    """Returns the exit status: 0 done, 2 for wrong settings or input, 1 for a failed job, 130 if interrupted.
+
+    With no `argv` it is the process's whole work, and tunes the process for that. Otherwise it changes nothing there.
+    """
     own = [os.fspath(argument) for argument in (sys.argv[1:] if argv is None else argv)]
     cut = own.index("--") if "--" in own else len(own)
     own, beam_args = own[:cut], own[cut + 1 :]
@@ -99,6 +85,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         interrupted = isinstance(error, KeyboardInterrupt)
         say("Interrupted." if interrupted else f"error: {error}")
         for advice in getattr(error, "__notes__", []):
-            if advice.startswith("Finished work"):
+            if isinstance(advice, Advice):
                 say(advice)
         return _INTERRUPTED if interrupted else getattr(error, "exit_status", 1)

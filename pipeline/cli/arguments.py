@@ -4,6 +4,7 @@ import argparse
 import dataclasses
 from typing import Any, NoReturn
 
+import gramsift
 from gramsift.pipeline.job import settings
 from gramsift.transforms.core.errors import InputError, unknown_name
 from gramsift.transforms.core.settings import declare
@@ -42,7 +43,7 @@ def _add_settings(parser: argparse.ArgumentParser, command: str) -> None:
                 how = {"action": argparse.BooleanOptionalAction}
             elif field.name == "input":  # several at once, as a shell passes a glob that is not in quotes
                 how, text = how | {"action": "extend", "nargs": "+"}, text + "; repeatable"
-            elif field.name in ("text", "keep", "reserved", "column_type"):
+            elif field.name in ("text", "categorical", "keep", "reserved", "column_type"):
                 how, text = how | {"action": "append"}, text + "; repeatable"
             section.add_argument(declare.flag_of(field.name), default=argparse.SUPPRESS, help=text, **how)
 
@@ -54,6 +55,7 @@ def _parser() -> argparse.ArgumentParser:
         epilog=f"example:\n  {_EXAMPLE}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    parser.add_argument("--version", action="version", version=f"gramsift {gramsift.__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
     def command(name: str, purpose: str, **more: Any) -> argparse.ArgumentParser:

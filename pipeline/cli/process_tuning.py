@@ -1,22 +1,44 @@
-"""Sets up a job's process: its memory allocator, a quick import of Beam, and a quick exit."""
+"""Tunes a process that will run one job and end. None of this is undone, and none of it changes a result."""
 
 import atexit
 import contextlib
 import ctypes
 import gc
+import importlib
+import inspect
+import logging
 import os
 import platform
 import sys
-from collections.abc import Iterator
+import warnings
 
 _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
 _MOST_IDLE_BYTES = 1 << 30
+_SAMPLING_PERIOD_MS = 10
 # Beam, Arrow and Numba import each of these if they can, which doubles their time. A local job uses none.
 _CLOUDS = ("apache_beam.io.gcp.", "apitools.", "azure.", "boto3.", "google.auth.", "google.cloud.")
 _OPTIONAL = (*_CLOUDS, "bson.", "cffi.", "pandas.", "pymongo.")
 
 
-def share_one_heap() -> None:
+def tune_for_one_job(verbose: bool, stays_local: bool) -> None:
+    if not verbose:
+        logging.getLogger().setLevel(logging.CRITICAL)
+        warnings.filterwarnings("ignore", module="pyspark")
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+        os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    _share_one_heap()
+    if stays_local:
+        sys.meta_path.insert(0, _Hider())
+    # Importing Beam makes millions of objects and no garbage, so collecting would only slow it, and later the exit.
+    gc.disable()
+    importlib.import_module("gramsift.pipeline.job.run")
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
+    _end_stages_quickly()
+
+
+def _share_one_heap() -> None:
     """Lets each batch reuse what any thread or library has freed, which spares page faults and lowers the peak."""
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if platform.libc_ver()[0] == "glibc":
@@ -30,22 +52,16 @@ class _Hider:
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)
 
 
-def hide_optional_packages() -> None:
-    """Only for a process that will run one local job and end: it can no longer reach a cloud."""
-    sys.meta_path.insert(0, _Hider())
+def _end_stages_quickly() -> None:
+    """On Direct a stage ends only when Beam's sampling thread next wakes, and no option says how long that sleeps.
 
+    If a later Beam names that parameter otherwise, this does nothing, and each stage ends a little later.
+    """
+    from apache_beam.runners.worker import statesampler
 
-def end_quickly() -> None:
-    """Spares the process a search for garbage as it exits."""
-    atexit.register(gc.freeze)
-
-
-@contextlib.contextmanager
-def importing() -> Iterator[None]:
-    """Importing Beam makes millions of objects and no garbage, so collecting would only slow it."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
+    with contextlib.suppress(AttributeError, KeyError, TypeError, ValueError):
+        usual = statesampler.StateSampler.__init__
+        parameters = inspect.signature(usual).parameters.values()
+        defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
+        if "sampling_period_ms" in defaults and len(defaults) == len(usual.__defaults__):
+            usual.__defaults__ = tuple((defaults | {"sampling_period_ms": _SAMPLING_PERIOD_MS}).values())

@@ -10,8 +10,7 @@ from pyarrow import types
 from gramsift.pipeline.input.reader import Wanted
 from gramsift.pipeline.input.streams import NOT_UTF8
 from gramsift.transforms.core.arrays import ragged
-from gramsift.transforms.core.arrays.halving import find_failures
-from gramsift.transforms.core.arrays.ragged import is_list
+from gramsift.transforms.core.arrays.ragged import find_failures, is_list, plain_type
 from gramsift.transforms.core.errors import InputError, printable
 
 STRING, BINARY = pa.large_string(), pa.large_binary()
@@ -50,17 +49,6 @@ def is_number(kind: pa.DataType) -> bool:
     return types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind)
 
 
-def plain_type(kind: pa.DataType) -> pa.DataType:
-    """One type for all of Arrow's layouts of the same values, with offsets that cannot overflow."""
-    if types.is_dictionary(kind):
-        return plain_type(kind.value_type)
-    if is_list(kind):
-        return pa.large_list(plain_type(kind.value_type))
-    if kind in (pa.string(), pa.string_view()):
-        return STRING
-    return BINARY if kind in (pa.binary(), pa.binary_view()) or types.is_fixed_size_binary(kind) else kind
-
-
 def common_type(kinds: Collection[pa.DataType]) -> pa.DataType | None:
     """A type that holds the values of all of `kinds`, if there is one."""
     known = {kind for kind in kinds if kind != pa.null()}
@@ -82,7 +70,9 @@ def type_for_role(name: str, kind: pa.DataType, wanted: Wanted) -> pa.DataType:
     inner = kind.value_type if is_list(kind) else kind
     inner = STRING if inner == pa.null() else inner
     textual = inner in (STRING, BINARY)
-    if name in wanted.text:
+    if name in wanted.categories and not textual:
+        role, fitting = "strings, numbers or dates", STRING if is_number(inner) or types.is_temporal(inner) else None
+    elif name in wanted.text:
         role, fitting = "text", inner if textual else None
     elif name == wanted.label:
         # pandas stores integers as floats once one is missing.
@@ -128,13 +118,12 @@ def cell_text(values: pa.Array, row: int) -> str:
 
 
 def _cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
-    if types.is_dictionary(values.type):
-        values = values.dictionary.cast(plain_type(values.type)).take(values.indices)
+    values = ragged.without_dictionary(values)
     if values.type == kind:
         return values
     if values.null_count == len(values):
         return pa.nulls(len(values), kind)
-    if types.is_floating(values.type) and types.is_integer(kind):
+    if types.is_floating(values.type) and (types.is_integer(kind) or kind == STRING):
         values = pc.if_else(pc.is_nan(values), None, values)
     if plain_type(values.type) in (STRING, BINARY) and is_number(kind):
         values = ragged.empty_as_null(pc.utf8_trim_whitespace(values.cast(STRING)))

@@ -4,10 +4,10 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from gramsift.pipeline.input.format_table import FORMATS
 from gramsift.transforms.core.settings import declare
 from gramsift.transforms.core.settings.declare import Declared, setting
 
-FORMATS = ("parquet", "arrow", "tfrecord", "csv", "tsv", "jsonl", "text", "fasttext", "folders")
 COLUMN_TYPES = ("int64", "float32", "float64", "string")
 
 

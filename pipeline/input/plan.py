@@ -9,10 +9,11 @@ from typing import Any
 import pyarrow as pa
 
 from gramsift.pipeline.input import column_types, streams
-from gramsift.pipeline.input.formats.detect import SOURCES, common_format, format_of
+from gramsift.pipeline.input.format_table import FORMATS
+from gramsift.pipeline.input.formats.detect import common_format, format_of
 from gramsift.pipeline.input.listing import InputFile, find_files
 from gramsift.pipeline.input.options import InputOptions
-from gramsift.pipeline.input.reader import Source, Wanted
+from gramsift.pipeline.input.reader import FileReader, Wanted
 from gramsift.pipeline.input.shards import Shard, cut_evenly
 from gramsift.transforms.core import files
 from gramsift.transforms.core.errors import InputError, unknown_name
@@ -40,40 +41,40 @@ def plan_input(options: InputOptions, wanted: Wanted, shard_bytes: int, workers:
         probes = list(each(lambda file: format_of(file, options), listed))
         format = options.format or common_format(listed, [format for format, _ in probes], wanted)
         spacing = math.ceil(len(listed) / _SAMPLED_FILES)
-        sources = [
-            SOURCES[format](file, options, compression, thorough=number % spacing == 0)
+        readers = [
+            FORMATS[format].reader_class()(file, options, compression, thorough=number % spacing == 0)
             for number, (file, (own_format, compression)) in enumerate(zip(listed, probes, strict=True))
-            if own_format or format == "folders"  # there, an empty file is an empty text
+            if own_format or FORMATS[format].file_is_row
         ]
-        found = zip(sources, each(lambda source: _inspect(source, wanted), sources), strict=True)
-        filled = [(source, names) for source, names in found if names is not None]
+        found = zip(readers, each(lambda reader: _inspect(reader, wanted), readers), strict=True)
+        filled = [(reader, names) for reader, names in found if names is not None]
         if not filled:
             raise InputError(f"The input holds no rows: {', '.join(options.input)}")
         kinds = {name: _column_type(name, filled, wanted, options) for name in wanted.names}
         schema = pa.schema({name: kind for name, kind in kinds.items() if kind is not None})
-        groups = cut_evenly([source for source, _ in filled], shard_bytes, workers, each)
+        groups = cut_evenly([reader for reader, _ in filled], shard_bytes, workers, each)
     shards = [
-        Shard(index, round(sum(piece.size for piece in pieces)), tuple(pieces), schema, wanted)
-        for index, pieces in enumerate(groups)
+        Shard(index, round(sum(file_range.size for file_range in ranges)), tuple(ranges), schema, wanted)
+        for index, ranges in enumerate(groups)
     ]
     return InputPlan(format, listed, schema, shards)
 
 
-def _inspect(source: Source, wanted: Wanted) -> list[str] | None:
-    with streams.blaming(source.file.path):
-        return source.inspect(wanted)
+def _inspect(reader: FileReader, wanted: Wanted) -> list[str] | None:
+    with streams.blaming(reader.file.path):
+        return reader.inspect(wanted)
 
 
 def _column_type(
-    name: str, inspected: list[tuple[Source, list[str]]], wanted: Wanted, options: InputOptions
+    name: str, inspected: list[tuple[FileReader, list[str]]], wanted: Wanted, options: InputOptions
 ) -> pa.DataType | None:
     """The column's type in every batch, or None for an optional column that no file has."""
     kinds: dict[pa.DataType, str] = {}  # each with a file that has it
-    for source, _ in inspected:
-        if name in source.types:
-            kinds.setdefault(column_types.plain_type(source.types[name]), source.file.path)
-        elif name in (in_path := source.file.path_values()):
-            kinds.setdefault(column_types.guess_type([in_path[name]]), source.file.path)
+    for reader, _ in inspected:
+        if name in reader.types:
+            kinds.setdefault(column_types.plain_type(reader.types[name]), reader.file.path)
+        elif name in (in_path := reader.file.path_values()):
+            kinds.setdefault(column_types.guess_type([in_path[name]]), reader.file.path)
     kind = column_types.common_type(kinds)
     if kind is None:
         where = " and ".join(f"{kind} in {path}" for kind, path in kinds.items())
@@ -84,16 +85,16 @@ def _column_type(
         kind = pa.large_list(declared) if column_types.is_list(kind) else declared
     known = bool(kinds or declared)
 
-    stored = next((source.stored_as[name] for source, _ in inspected if name in source.stored_as), name)
-    for source, names in inspected:
-        if name not in source.types and name in source.file.path_values():
+    stored = next((reader.stored_as[name] for reader, _ in inspected if name in reader.stored_as), name)
+    for reader, names in inspected:
+        if name not in reader.types and name in reader.file.path_values():
             continue
-        related = source.stored_as or not names or declared  # a file with other fields and none of ours is a stray
-        if known and related and source.expect(name, stored, kind):
-            kind = pa.large_list(kind) if source.only_lists and not column_types.is_list(kind) else kind
-        elif name not in source.types and name in wanted.required:
-            missing = unknown_name("column", name, [*names, *source.file.path_values()])
-            raise InputError(f"{source.file.path} has {missing}{source.missing_hint}")
+        related = reader.stored_as or not names or declared  # a file with other fields and none of ours is a stray
+        if known and related and reader.expect(name, stored, kind):
+            kind = pa.large_list(kind) if reader.only_lists and not column_types.is_list(kind) else kind
+        elif name not in reader.types and name in wanted.required:
+            missing = unknown_name("column", name, [*names, *reader.file.path_values()])
+            raise InputError(f"{reader.file.path} has {missing}{reader.missing_hint}")
     if declared:
         kind = pa.large_list(declared) if column_types.is_list(kind) else declared
     return column_types.type_for_role(name, kind, wanted) if known else None

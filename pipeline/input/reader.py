@@ -24,6 +24,7 @@ class Wanted:
     others: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
     check: Callable[[pa.RecordBatch], dict[int, str]] | None = None
+    categories: tuple[str, ...] = ()  # those of `text` whose whole values are tokens, and so may be numbers
 
     @property
     def names(self) -> list[str]:
@@ -45,7 +46,7 @@ class Rejected:
 
 
 @dataclasses.dataclass(frozen=True)
-class Rows:
+class RawRows:
     """Consecutive rows as the file has them, under the wanted names, less those that could not be parsed."""
 
     count: int
@@ -55,7 +56,7 @@ class Rows:
 
 
 @dataclasses.dataclass
-class Source(abc.ABC):
+class FileReader(abc.ABC):
     """One file of one format. The driver inspects and cuts it; workers read between the cuts."""
 
     file: InputFile
@@ -73,7 +74,7 @@ class Source(abc.ABC):
         """Fills `stored_as` and `types`. Returns the names of all columns, or None if the file is empty."""
 
     @abc.abstractmethod
-    def read(self, start: int, stop: int | None) -> Iterator[Rows]:
+    def read(self, start: int, stop: int | None) -> Iterator[RawRows]:
         """The rows between two cuts, where 0 is the file's start and None its end."""
 
     @property
@@ -86,7 +87,11 @@ class Source(abc.ABC):
         return []
 
     def expect(self, name: str, stored: str, kind: pa.DataType) -> bool:
-        """Hears of a column that other files, or the user, know of. True if rows of this file may have it."""
+        """Records a column that this file's first rows may lack, so that it is read if later rows have it.
+
+        The planner calls this for each column that another file has, or that `--column-type` declares. A format whose
+        rows all have the same columns returns False, and a missing column is then an error.
+        """
         return False
 
     def too_long(self) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from gramsift.pipeline.input import column_types, streams
-from gramsift.pipeline.input.reader import BATCH_BYTES, Rejected, Rows, Source, Wanted
+from gramsift.pipeline.input.reader import BATCH_BYTES, FileReader, RawRows, Rejected, Wanted
 from gramsift.transforms.core.errors import InputError, printable
 
 _WORTH_A_WORKER = 2**20  # bytes; less is counted sooner than another task starts
@@ -19,8 +19,8 @@ OnReject = Callable[[list[Rejected]], None]
 
 
 @dataclasses.dataclass(frozen=True)
-class Piece:
-    source: Source
+class FileRange:
+    reader: FileReader
     start: int
     stop: int | None
     size: float
@@ -31,7 +31,7 @@ class _Converted:
     """Rows in the job's types, with what is needed to report a bad one."""
 
     path: str
-    rows: Rows
+    rows: RawRows
     batch: pa.RecordBatch
     faults: dict[int, str]
 
@@ -46,31 +46,36 @@ class Shard:
 
     index: int
     size: int
-    pieces: tuple[Piece, ...]
+    ranges: tuple[FileRange, ...]
     schema: pa.Schema
     wanted: Wanted
 
     def batches(self, on_reject: OnReject | None = None) -> Iterator[pa.RecordBatch]:
         """The good rows, in order. A bad row raises InputError or, with `--on-error skip`, goes to `on_reject`."""
-        for group in self._groups():
-            batch, rejected = self._sift(group)
-            if rejected and self.pieces[0].source.options.on_error == "stop":
-                bad = rejected[0]
-                raise InputError(
-                    f"{bad.file}, {bad.place}: {bad.reason.rstrip('.')}.\nThe row: {bad.row}\n"
-                    "To set bad rows aside and go on, pass --on-error skip."
-                )
+        for batch, rejected in self.sifted():
             if rejected and on_reject:
                 on_reject(rejected)
             if batch.num_rows:
                 yield batch
 
+    def sifted(self) -> Iterator[tuple[pa.RecordBatch, list[Rejected]]]:
+        """As `batches`, but each with the bad rows that lay among its own. It may have no others."""
+        for group in self._groups():
+            batch, rejected = self._sift(group)
+            if rejected and self.ranges[0].reader.options.on_error == "stop":
+                bad = rejected[0]
+                raise InputError(
+                    f"{bad.file}, {bad.place}: {bad.reason.rstrip('.')}.\nThe row: {bad.row}\n"
+                    "To set bad rows aside and go on, pass --on-error skip."
+                )
+            yield batch, rejected
+
     def _groups(self) -> Iterator[list[_Converted]]:
         """Gathers the rows of small files until they are worth a batch."""
         group: list[_Converted] = []
         size = 0
-        for piece in self.pieces:
-            for part in self._read(piece):
+        for file_range in self.ranges:
+            for part in self._read(file_range):
                 group.append(part)
                 size += part.batch.nbytes
                 if size >= BATCH_BYTES // 2 or part.faults or part.rows.rejected:
@@ -79,30 +84,30 @@ class Shard:
         if group:
             yield group
 
-    def _read(self, piece: Piece) -> Iterator[_Converted]:
-        file = piece.source.file
+    def _read(self, file_range: FileRange) -> Iterator[_Converted]:
+        file = file_range.reader.file
         with streams.blaming(file.path):
             file.check_unchanged()
             try:
-                for rows in piece.source.read(piece.start, piece.stop):
-                    yield self._convert(piece.source, rows)
+                for rows in file_range.reader.read(file_range.start, file_range.stop):
+                    yield self._convert(file_range.reader, rows)
             except Exception:
                 file.check_unchanged()  # if it changed, that is the cause
                 raise
             file.check_unchanged()
 
-    def _convert(self, source: Source, rows: Rows) -> _Converted:
+    def _convert(self, reader: FileReader, rows: RawRows) -> _Converted:
         arrays, faults = [], dict[int, str]()
         for field in self.schema:
             values = rows.columns.get(field.name)
             if values is None:
                 values = pa.repeat(
-                    pa.scalar(source.file.path_values().get(field.name), column_types.STRING), rows.count
+                    pa.scalar(reader.file.path_values().get(field.name), column_types.STRING), rows.count
                 )
             array, failed = column_types.convert(field.name, values, field.type)
             arrays.append(array)
             faults = failed | faults
-        return _Converted(source.file.path, rows, pa.RecordBatch.from_arrays(arrays, schema=self.schema), faults)
+        return _Converted(reader.file.path, rows, pa.RecordBatch.from_arrays(arrays, schema=self.schema), faults)
 
     def _sift(self, group: list[_Converted]) -> tuple[pa.RecordBatch, list[Rejected]]:
         batch = group[0].batch
@@ -113,7 +118,8 @@ class Shard:
         faults = dict(self.wanted.check(batch)) if self.wanted.check and batch.num_rows else {}
         for start, part in zip(starts, group, strict=False):
             faults |= {start + row: reason for row, reason in part.faults.items()}
-        # Each with the number of the row that it precedes or is. The sort is stable, so they keep the input's order.
+        # Each bad row is paired with a position in `batch`: its own if it failed a check, or that of the next row if it
+        # could not be parsed and so is not in `batch`. The sort is stable, so they keep the input's order.
         found = [
             (start + row, bad) for start, part in zip(starts, group, strict=False) for row, bad in part.rows.rejected
         ]
@@ -125,30 +131,30 @@ class Shard:
 
 
 def cut_evenly(
-    sources: list[Source], shard_bytes: int, workers: int, each: Callable[..., Iterator[list[Piece]]]
-) -> list[list[Piece]]:
+    readers: list[FileReader], shard_bytes: int, workers: int, each: Callable[..., Iterator[list[FileRange]]]
+) -> list[list[FileRange]]:
     """Lays the files end to end, and cuts them as near to even steps as their formats allow. `each` is a `map`."""
-    starts = [0, *itertools.accumulate(max(1, source.size) for source in sources)]
+    starts = [0, *itertools.accumulate(max(1, reader.size) for reader in readers)]
     total = starts[-1]
     count = math.ceil(total / shard_bytes)
     # The Direct runner deals shards out in turn, so an odd one out would leave the other workers idle.
     count = max(count, min(math.ceil(count / workers) * workers, total // _WORTH_A_WORKER))
     step = total / count
 
-    def pieces_of(source: Source, start: int, end: int) -> list[Piece]:
+    def ranges_of(reader: FileReader, start: int, end: int) -> list[FileRange]:
         marks = range(math.ceil(start / step + _NEAR_AN_EDGE), math.floor(end / step - _NEAR_AN_EDGE) + 1)
         shares = [(mark * step - start) / (end - start) for mark in marks]
-        with streams.blaming(source.file.path):
-            cuts = [(0, 0.0), *(source.cut(shares) if shares else [])]
+        with streams.blaming(reader.file.path):
+            cuts = [(0, 0.0), *(reader.cut(shares) if shares else [])]
         ends: list[tuple[int | None, float]] = [*cuts[1:], (None, 1.0)]
         return [
-            Piece(source, first, stop, (high - low) * (end - start))
+            FileRange(reader, first, stop, (high - low) * (end - start))
             for (first, low), (stop, high) in zip(cuts, ends, strict=True)
         ]
 
-    shards: dict[int, list[Piece]] = {}
+    shards: dict[int, list[FileRange]] = {}
     position = 0.0
-    for piece in itertools.chain.from_iterable(each(pieces_of, sources, starts, starts[1:])):
-        shards.setdefault(min(count - 1, int((position + piece.size / 2) / step)), []).append(piece)
-        position += piece.size
+    for file_range in itertools.chain.from_iterable(each(ranges_of, readers, starts, starts[1:])):
+        shards.setdefault(min(count - 1, int((position + file_range.size / 2) / step)), []).append(file_range)
+        position += file_range.size
     return list(shards.values())

@@ -8,15 +8,15 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 
 from gramsift.pipeline.input.plan import InputPlan
-from gramsift.pipeline.job import shard_tasks
 from gramsift.pipeline.job.settings import Settings
 from gramsift.pipeline.output.manifest import Column, Manifest, Records
+from gramsift.pipeline.output.rejected import REJECTED, read_rejected, rejected_files
 from gramsift.pipeline.report import page, sample, terminal
 from gramsift.transforms.core import files
 from gramsift.transforms.core.encode.vocabulary import Vocabulary
 from gramsift.transforms.core.settings.features import Feature
 
-REJECTED, _REPORT = "rejected", "report.html"
+_REPORT = "report.html"
 _TALLIES = ("read", "written", "rejected", "unlabeled", "unknown_label")
 _REJECTED_IN_REPORT = 200
 _LONGEST_NAME = 150  # bytes; file systems allow 255, and a file has a longer name while it is written
@@ -48,9 +48,9 @@ def lookalike_labels(labels: Sequence[int | str]) -> str | None:
     alike = [" and ".join(map(repr, group)) for group in groups.values() if len(group) > 1]
     if not alike:
         spaced = next((label for label in map(str, labels) if label != label.strip()), None)
-        return spaced and f"warning: labels are taken as written, and some have outer spaces, such as {spaced!r}."
+        return spaced and f"labels are taken as written, and some have outer spaces, such as {spaced!r}."
     more = f"; and {len(alike) - 5} more" if len(alike) > 5 else ""
-    return f"warning: these labels differ only by case or outer spaces, and count apart: {'; '.join(alike[:5])}{more}."
+    return f"these labels differ only by case or outer spaces, and count apart: {'; '.join(alike[:5])}{more}."
 
 
 def prepare_report(plan: InputPlan | None) -> pa.Table | None:
@@ -88,9 +88,9 @@ def complete(
         rows={name: tallies.get(name, 0) for name in _TALLIES},
         columns=columns,
         records=records,
-        files=names + [f"{REJECTED}/{name}" for name in shard_tasks.rejected_files(rejected)],
+        files=names + [f"{REJECTED}/{name}" for name in rejected_files(rejected)],
     )
-    report = page.render(manifest, vocabularies, rows, shard_tasks.read_rejected(rejected, _REJECTED_IN_REPORT))
+    report = page.render(manifest, vocabularies, rows, read_rejected(rejected, _REJECTED_IN_REPORT))
     files.write_bytes(files.join(folder, _REPORT), report.encode(errors="backslashreplace"))
     return manifest
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from gramsift.transforms.core.arrays import ragged
-from gramsift.transforms.core.arrays.string_table import ODD_A, ODD_B, hash_strings
+from gramsift.transforms.core.arrays.stable_hash import ODD_A, ODD_B, hash_strings
 
 
 def is_held_out(keys: Sequence[pa.Array], share: float) -> np.ndarray:

@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+from gramsift.pipeline.input.format_table import FORMATS
 from gramsift.pipeline.input.options import InputOptions
 from gramsift.pipeline.input.plan import InputPlan, plan_input
 from gramsift.pipeline.input.reader import Wanted
@@ -27,7 +28,7 @@ def _taken_over(settings: Settings) -> str:
     return " ".join(f"{flag_of(name)} {','.join(strings(value))!r}" for name, value in values.items())
 
 
-class Plans:
+class Preflight:
     def __init__(self, settings: Settings, remote: bool) -> None:
         self._settings, job = settings, settings.job
         for feature in settings.features:
@@ -48,7 +49,7 @@ class Plans:
             resources.check_top_k(settings, self.bytes_to_count + counted)
 
         if settings.command != "vocab" and (rows := self.everything):
-            self.format = job.records or ("tfrecord" if rows.format == "tfrecord" else "parquet")
+            self.format = job.records or FORMATS[rows.format].records
             self.kept = [name for name in job.keep if name in rows.schema.names]
             self.schema = record_schema(settings.features, settings.rows, rows.schema, self.kept)
             check_writable(self.format, self.schema)
@@ -82,7 +83,8 @@ class Plans:
         others = tuple(filter(None, [*job.keep, job.holdout_key]))
         required = {*(job.text or ()), job.holdout_key, *(() if "keep" in settings.inherited else job.keep)}
         absent = tuple(name for name in optional if name and name not in required)
-        wanted = Wanted(tuple(job.text or ()), rows.label, rows.weight, others, absent, check)
+        whole = tuple(feature.column for feature in settings.features if feature.options.pretokenized)
+        wanted = Wanted(tuple(job.text or ()), rows.label, rows.weight, others, absent, check, whole)
         try:
             plan = plan_input(options, wanted, self.resources.budget.batch_bytes, self.resources.workers)
         except InputError as error:
@@ -103,6 +105,6 @@ class Plans:
             return self.everything
         first = min(file.path for file in set(given) - set(new))
         self.notes.append(f"Already counted, and so not added again: {len(given) - len(new):,} files, such as {first}.")
-        paths = tuple(file.path for file in new if file.size or self.everything.format == "folders")
+        paths = tuple(file.path for file in new if file.size or FORMATS[self.everything.format].file_is_row)
         options = dataclasses.replace(self._settings.input, input=paths, format=self.everything.format)
         return self._plan(options) if paths else None

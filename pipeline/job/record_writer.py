@@ -4,16 +4,17 @@ import collections
 import contextlib
 import dataclasses
 import json
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
 
-from gramsift.pipeline.job.shard_tasks import HELD_OUT
+from gramsift.pipeline.job.shard_tasks import HELD_OUT, ShardRows
 from gramsift.pipeline.output.manifest import Part
 from gramsift.pipeline.output.part_files import PartWriter
-from gramsift.transforms.beam.encode_text import EncodedSource
 from gramsift.transforms.core import files
 from gramsift.transforms.core.arrays import ragged
+from gramsift.transforms.core.encode.record_encoder import RecordEncoder
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +25,7 @@ class RecordWriter:
     receipts: str
     format: str
     schema: pa.Schema
+    kept: tuple[str, ...]
     splits: tuple[str | None, ...]
 
     def receipt(self, name: str) -> tuple[list[Part], dict[str, int]] | None:
@@ -36,19 +38,19 @@ class RecordWriter:
                     return [Part(**part) for part in parts], tallies
         return None
 
-    def write(self, records: EncodedSource) -> None:
-        source = records.source
-        with source.monitor.guard():
-            if self.receipt(source.name):
-                source.skipped()
-                return
-            tallies: collections.Counter[str] = collections.Counter()
-            parts = self._write_parts(records, tallies)
-            receipt = json.dumps([list(map(dataclasses.asdict, parts)), tallies])
-            files.write_bytes(files.join(self.receipts, f"{source.name}.json"), receipt.encode())
+    def write(self, shard: ShardRows, encoder: RecordEncoder) -> None:
+        if self.receipt(shard.name):
+            shard.skipped()
+            return
+        tallies: collections.Counter[str] = collections.Counter()
+        kept = (*self.kept, HELD_OUT) if any(self.splits) else self.kept
+        records = (encoder.encode(batch, tallies, kept) for batch in shard.batches(tallies))
+        parts = self._write_parts(f"{shard.name}.{self.format}", records)
+        tallies["written"] = sum(part.rows for part in parts)
+        receipt = json.dumps([list(map(dataclasses.asdict, parts)), tallies])
+        files.write_bytes(files.join(self.receipts, f"{shard.name}.json"), receipt.encode())
 
-    def _write_parts(self, records: EncodedSource, tallies: collections.Counter[str]) -> list[Part]:
-        name = f"{records.source.name}.{self.format}"
+    def _write_parts(self, name: str, records: Iterable[pa.RecordBatch]) -> list[Part]:
         paths = {split: f"records/split={split}/{name}" if split else f"records/{name}" for split in self.splits}
         rows, labeled = collections.Counter[str | None](), collections.Counter[str | None]()
         with contextlib.ExitStack() as stack:
@@ -56,13 +58,12 @@ class RecordWriter:
                 split: stack.enter_context(PartWriter(files.join(self.folder, path), self.format, self.schema))
                 for split, path in paths.items()
             }
-            for batch in records.batches(tallies):
+            for batch in records:
                 for split, writer in writers.items():
                     part = batch.filter(ragged.to_numpy(batch[HELD_OUT]) == (split == "eval")) if split else batch
                     writer.write(part.select(self.schema.names))
                     rows[split] += len(part)
                     labeled[split] += _labeled_rows(part)
-        tallies["written"] = rows.total()
         sizes = {split: files.size(files.join(self.folder, path)) or 0 for split, path in paths.items()}
         return [Part(path, split, rows[split], labeled[split], sizes[split]) for split, path in paths.items()]
 

@@ -51,4 +51,4 @@ def spill_warning(settings: Settings, folder: str, text_bytes: int) -> str | Non
     free = shutil.disk_usage(folder).free + sum(entry.stat().st_size for entry in os.scandir(folder))
     if needed <= free:
         return None
-    return f"warning: the spill needs over {size_text(needed)}, and {folder} has {size_text(free)}. See --spill-dir."
+    return f"the spill needs over {size_text(needed)}, and {folder} has {size_text(free)}. See --spill-dir."

@@ -2,62 +2,45 @@
 
 import collections
 import contextlib
-import dataclasses
 import functools
 import hashlib
-import importlib.metadata
 import json
 import os
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import apache_beam as beam
+import pyarrow as pa
 
+import gramsift
 from gramsift.pipeline.input import stores
-from gramsift.pipeline.job import finish, shard_tasks, update
-from gramsift.pipeline.job.messages import say
-from gramsift.pipeline.job.preflight import Plans
+from gramsift.pipeline.job import finish, graphs, shard_tasks, update
+from gramsift.pipeline.job.messages import Advice, say
+from gramsift.pipeline.job.preflight import Preflight
 from gramsift.pipeline.job.progress import in_background, run_with_progress
 from gramsift.pipeline.job.record_writer import RecordWriter
 from gramsift.pipeline.job.resources import spill_warning
 from gramsift.pipeline.job.settings import Settings
 from gramsift.pipeline.output.manifest import Records
+from gramsift.pipeline.output.rejected import REJECTED, check_rejected
 from gramsift.pipeline.output.workspace import Workspace, locked
 from gramsift.runners.choice import check_runner, choose_runner
 from gramsift.runners.failures import explain_failure
 from gramsift.runners.launching import launch
-from gramsift.transforms.beam import BuildVocabulary, EncodeText
+from gramsift.transforms.beam.spill import needs_spill
 from gramsift.transforms.core import files
-from gramsift.transforms.core.build.block_store import Store, needs_spill
+from gramsift.transforms.core.build.block_store import BlockStore
 from gramsift.transforms.core.build.monitor import Monitor
-from gramsift.transforms.core.build.spec import CountingJob
+from gramsift.transforms.core.build.spec import BuildSpec
 from gramsift.transforms.core.encode import stable_ids
 from gramsift.transforms.core.encode.vocabulary import Vocabulary
 from gramsift.transforms.core.errors import JobError
 from gramsift.transforms.core.tokenize.corpus_totals import Totals
 
 
-@dataclasses.dataclass(frozen=True)
-class _CountingJob(CountingJob):
-    """Stops as soon as the input is read if too much of it was rejected."""
-
-    max_rejected: float = 1.0
-    rejected_folder: str = ""
-
-    def check(self, totals: Totals) -> None:
-        shard_tasks.check_rejected(totals.tallies, self.max_rejected, self.rejected_folder)
-        super().check(totals)
-
-
-def _save(vocabulary: Vocabulary, folder: str, monitor: Monitor) -> None:
-    with monitor.guard():
-        vocabulary.save(files.join(folder, finish.vocabulary_file(vocabulary.name)))
-
-
 class Job:
-    def __init__(self, settings: Settings, beam_args: list[str]) -> None:
-        self._settings, self._beam_args = settings, beam_args
-        self._runner = choose_runner(settings.running.runner, beam_args, say)
+    def __init__(self, settings: Settings, beam_args: list[str], warn: Callable[[str], None]) -> None:
+        self._settings, self._beam_args, self._warn = settings, beam_args, warn
+        self._runner = choose_runner(settings.running.runner, beam_args, warn)
         counts = [settings.job.update] if settings.job.update else []
         check_runner(self._runner, [*settings.input.input, settings.output, *counts], beam_args)
         self._spills = not self._runner.remote and needs_spill(beam.runners.create_runner(self._runner.runner))
@@ -66,7 +49,7 @@ class Job:
         stores.reach(settings.output, [])
         self._workspace = Workspace(settings.output, settings.running.spill_dir)
         folder = None if self._runner.remote else os.path.join(self._workspace.spill, "monitor")
-        self._monitor = Monitor(folder, stop_on_failure=self._spills)
+        self._monitor = Monitor(folder, stop_on_failure=self._spills, python_wording=False)
         self._began = False  # whether the runner has started, and so may have finished some work
         self._tell: Callable[[str], None] = (lambda _: None) if settings.running.quiet else say
 
@@ -77,11 +60,11 @@ class Job:
             names = finish.fixed_files(settings.features)
             if not published:
                 workspace.check_free(names, settings.running.overwrite)
-            self._plans = Plans(settings, self._runner.remote)
+            self._preflight = Preflight(settings, self._runner.remote)
             if published != self._fingerprint:
-                workspace.check_apart(file.path for file in self._plans.files)
+                workspace.check_apart(file.path for file in self._preflight.files)
                 workspace.check_free(names, settings.running.overwrite)
-                for note in filter(None, [*self._plans.notes, workspace.begin(self._fingerprint)]):
+                for note in filter(None, [*self._preflight.notes, workspace.begin(self._fingerprint)]):
                     self._tell(note)
                 with self._kept_on_failure():
                     self._work()
@@ -91,9 +74,9 @@ class Job:
     @functools.cached_property
     def _fingerprint(self) -> str:
         """Of all that decides the result, or how the work is cut up."""
-        versions = [importlib.metadata.version(name) for name in ("gramsift", "pyarrow")]
+        versions = [gramsift.__version__, pa.__version__]
         settings = self._settings.stored() | {"max_rejected": None}  # raising it must not cost the finished work
-        job = [self._settings.command, settings, self._spills, self._plans.identity(), versions]
+        job = [self._settings.command, settings, self._spills, self._preflight.identity(), versions]
         return hashlib.sha256(json.dumps(job).encode()).hexdigest()[:16]
 
     @contextlib.contextmanager
@@ -103,29 +86,30 @@ class Job:
         except BaseException as error:
             if not self._began:
                 raise
-            error.add_note(
+            advice = (
                 f"Finished work is kept, with its spill in {self._workspace.spill}. The same command picks it up, "
                 f"and `gramsift clean` with the output folder removes it."
             )
+            error.add_note(Advice(advice))
             raise
 
     def _work(self) -> None:
-        settings, plans = self._settings, self._plans
-        sample = in_background(functools.partial(finish.prepare_report, plans.everything))
-        workers = settings.running.workers if self._runner.remote else plans.resources.workers
+        settings, preflight = self._settings, self._preflight
+        sample = in_background(functools.partial(finish.prepare_report, preflight.everything))
+        workers = settings.running.workers if self._runner.remote else preflight.resources.workers
         running = (workers, settings.running.memory, self._beam_args, self._tell)
         with launch(self._runner, *running) as self._options:
             self._began = True
-            vocabularies, tallies, names = plans.vocabularies, dict[str, int](), list[str]()
+            vocabularies, tallies, names = preflight.vocabularies, dict[str, int](), list[str]()
             if settings.command != "encode":
                 vocabularies, tallies, names = self._count()
             finish.save_vocabularies(vocabularies, self._workspace.staged())
             if warning := finish.lookalike_labels(vocabularies[0].labels):
-                say(warning)
+                self._warn(warning)
             records = None
             if settings.command != "vocab":
                 records, tallies = self._encode(vocabularies)
-        for file in plans.files:  # also those whose work an earlier run finished, or that this run read early
+        for file in preflight.files:  # also those whose work an earlier run finished, or that this run read early
             if files.is_local(file.path):
                 file.check_unchanged()
         staged = self._workspace.staged()
@@ -141,27 +125,27 @@ class Job:
 
     def _count(self) -> tuple[list[Vocabulary], dict[str, int], list[str]]:
         """The vocabularies, the rows' tallies, and the names of the files of kept counts."""
-        settings, plans, workspace = self._settings, self._plans, self._workspace
+        settings, preflight, workspace = self._settings, self._preflight, self._workspace
         paths = [workspace.scratch(finish.vocabulary_file(feature.name)) for feature in settings.features]
         if not all(map(files.exists, paths)):
             self._run(self._counting_pipeline())
         workspace.remove_spill()
         totals = Totals.from_bytes(files.read_bytes(workspace.scratch("totals.json")))
-        shard_tasks.check_rejected(totals.tallies, settings.input.max_rejected, self._rejected_in_counting)
+        check_rejected(totals.tallies, settings.input.max_rejected, self._rejected_in_counting)
         names = []
         if settings.job.keep_counts:
-            counted = plans.to_count.files if plans.to_count else []
-            names = update.write_index(workspace.staged(), settings, totals, plans.earlier, counted)
+            counted = preflight.to_count.files if preflight.to_count else []
+            names = update.write_index(workspace.staged(), settings, totals, preflight.earlier, counted)
         vocabularies = list(map(Vocabulary.load, paths))
-        for index, old in enumerate(plans.vocabularies):
+        for index, old in enumerate(preflight.vocabularies):
             vocabularies[index] = stable_ids.with_labels_appended(vocabularies[index], old)
             if settings.job.stable_ids:
                 vocabularies[index], left_out = stable_ids.with_stable_ids(vocabularies[index], old)
                 if left_out:
-                    say(f"warning: {old.name!r} has no --room for {left_out:,} of its new entries.")
+                    self._warn(f"{old.name!r} has no --room for {left_out:,} of its new entries.")
         tallies = collections.Counter(totals.tallies)
         tallies["written"] = tallies["read"] - tallies["rejected"]
-        earlier = plans.earlier.counts.totals if plans.earlier else Totals()
+        earlier = preflight.earlier.counts.totals if preflight.earlier else Totals()
         unlabeled = totals.rows - totals.labeled_rows - (earlier.rows - earlier.labeled_rows)
         tallies["unlabeled"] = unlabeled if settings.rows.label else 0
         return vocabularies, tallies, names
@@ -170,70 +154,64 @@ class Job:
     def _rejected_in_counting(self) -> str:
         """Where records follow, that pass lists the rejected rows of the result."""
         folder = self._workspace.staged if self._settings.command == "vocab" else self._workspace.scratch
-        return folder(finish.REJECTED)
+        return folder(REJECTED)
 
     def _counting_pipeline(self) -> beam.Pipeline:
-        settings, plans, workspace = self._settings, self._plans, self._workspace
+        settings, preflight, workspace = self._settings, self._preflight, self._workspace
         rejected = self._rejected_in_counting
         if self._spills:
             os.makedirs(workspace.spill, exist_ok=True)
-            if warning := spill_warning(settings, workspace.spill, plans.bytes_to_count):
-                say(warning)
-        job = _CountingJob(
+            if warning := spill_warning(settings, workspace.spill, preflight.bytes_to_count):
+                self._warn(warning)
+        spec = BuildSpec(
             settings.features,
             settings.rows,
-            plans.resources.budget,
-            Store(workspace.spill if self._spills else None),
+            preflight.resources.budget,
+            BlockStore(workspace.spill if self._spills else None),
             self._monitor,
-            earlier=plans.earlier.counts if plans.earlier else None,
-            keep_counts_in=workspace.staged(update.FOLDER) if settings.job.keep_counts else None,
+            earlier=preflight.earlier.counts if preflight.earlier else None,
+            save_counts_in=workspace.staged(update.FOLDER) if settings.job.keep_counts else None,
             totals_path=workspace.scratch("totals.json"),
-            max_rejected=settings.input.max_rejected,
-            rejected_folder=rejected,
+            check_tallies=functools.partial(check_rejected, most=settings.input.max_rejected, folder=rejected),
         )
         shards = (
-            shard_tasks.sources_of(plans.to_count, settings, "read", rejected, self._monitor) if plans.to_count else []
+            shard_tasks.shard_rows(preflight.to_count, settings, "read", rejected, self._monitor)
+            if preflight.to_count
+            else []
         )
-        pipeline = beam.Pipeline(options=self._options)
-        _ = (
-            pipeline
-            | "Plan" >> beam.Create(shards).with_output_types(Any)
-            | BuildVocabulary._of(job)
-            | "Save" >> beam.Map(_save, workspace.scratch(), self._monitor)
-        )
-        return pipeline
+        return graphs.counting_pipeline(shards, spec, workspace.scratch(), self._options)
 
     def _encode(self, vocabularies: list[Vocabulary]) -> tuple[Records, dict[str, int]]:
-        settings, plans, workspace = self._settings, self._plans, self._workspace
-        assert plans.everything
-        rejected = workspace.staged(finish.REJECTED)
-        shards = shard_tasks.sources_of(plans.everything, settings, "encode", rejected, self._monitor)
+        settings, preflight, workspace = self._settings, self._preflight, self._workspace
+        assert preflight.everything
+        rejected = workspace.staged(REJECTED)
+        shards = shard_tasks.shard_rows(preflight.everything, settings, "encode", rejected, self._monitor)
         splits = ("train", "eval") if settings.job.holdout else (None,)
-        writer = RecordWriter(workspace.staged(), workspace.scratch("receipts"), plans.format, plans.schema, splits)
-        paths = [workspace.staged(finish.vocabulary_file(vocabulary.name)) for vocabulary in vocabularies]
-        pipeline = beam.Pipeline(options=self._options)
-        _ = (
-            pipeline
-            | "Plan" >> beam.Create(shards)
-            | EncodeText(paths, keep=[*plans.kept, *[shard_tasks.HELD_OUT] * bool(settings.job.holdout)])
-            | "Write" >> beam.Map(writer.write)
+        writer = RecordWriter(
+            workspace.staged(),
+            workspace.scratch("receipts"),
+            preflight.format,
+            preflight.schema,
+            tuple(preflight.kept),
+            splits,
         )
-        self._run(pipeline)
+        paths = [workspace.staged(finish.vocabulary_file(vocabulary.name)) for vocabulary in vocabularies]
+        self._run(graphs.writing_pipeline(shards, paths, writer, self._options))
         parts, tallies = [], collections.Counter[str]()
         for shard in shards:
             if not (receipt := writer.receipt(shard.name)):
                 raise JobError(f"The runner finished without writing {shard.name}. Can its workers reach the output?")
             parts += receipt[0]
             tallies.update(receipt[1])
-        shard_tasks.check_rejected(tallies, settings.input.max_rejected, rejected)
+        check_rejected(tallies, settings.input.max_rejected, rejected)
         if unknown := tallies["unknown_label"]:
-            say(
-                f"warning: rows with a label that the vocabulary was not counted on, and so with label_id -1: "
+            self._warn(
+                f"rows with a label that the vocabulary was not counted on, and so with label_id -1: "
                 f"{unknown:,}. Labels are compared as written, with their case and spaces."
             )
-        names = plans.schema.names
+        names = preflight.schema.names
         label = ("multi" if settings.rows.several_labels else "single") if "label_id" in names else None
-        kept_types = {name: str(plans.schema.field(name).type) for name in plans.kept}
+        kept_types = {name: str(preflight.schema.field(name).type) for name in preflight.kept}
         return Records(
-            plans.format, label, "weight" in names and "weight" not in plans.kept, kept_types, parts
+            preflight.format, label, "weight" in names and "weight" not in preflight.kept, kept_types, parts
         ), tallies

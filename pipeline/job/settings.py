@@ -12,7 +12,7 @@ from gramsift.transforms.core import files
 from gramsift.transforms.core.errors import InputError, unknown_name
 from gramsift.transforms.core.settings import declare
 from gramsift.transforms.core.settings.declare import Declared, flag_of, setting
-from gramsift.transforms.core.settings.features import Feature, RowOptions, TextOptions, features_of
+from gramsift.transforms.core.settings.features import CATEGORICAL, Feature, RowOptions, TextOptions, features_of
 
 
 def _folder(value: Any) -> str:
@@ -37,6 +37,7 @@ class JobOptions(Declared):
     """What to make of the input."""
 
     text: dict[str, dict[str, Any]] | None = setting(None, text_columns, "a column of text", "COLUMN")
+    categorical: tuple[str, ...] = setting((), declare.strings, "a column whose whole values get one-hot ids", "COLUMN")
     keep: tuple[str, ...] = setting((), declare.strings, "a column to copy into the records", "COLUMN")
     records: str | None = setting(
         None, declare.one_of("parquet", "tfrecord"), "parquet or tfrecord (default: tfrecord for such input)", "FORMAT"
@@ -66,7 +67,10 @@ class RunOptions(Declared):
 GROUPS: dict[str, type[Declared]]
 GROUPS = {"input": InputOptions, "rows": RowOptions, "text": TextOptions, "job": JobOptions, "running": RunOptions}
 _ALL = [name for group in GROUPS.values() for name in group.names()]
-FIXED = {*TextOptions.names(), *RowOptions.names(), "text"} - {"values", "oov_buckets"}  # by a vocabulary
+FIXED = {*TextOptions.names(), *RowOptions.names(), "text", "categorical"} - {
+    "values",
+    "oov_buckets",
+}  # by a vocabulary
 _ONLY_FOR_COUNTING = {"keep_counts", "update", "stable_ids"}
 NAMES = {
     "run": [name for name in _ALL if name != "vocabulary"],
@@ -85,6 +89,7 @@ class Settings:
     job: JobOptions
     running: RunOptions
     inherited: frozenset[str]  # the names whose values came from an earlier job
+    input_shown_as: str | None = None  # in the manifest, where the input's path would mean nothing later
 
     @functools.cached_property
     def features(self) -> tuple[Feature, ...]:
@@ -93,6 +98,10 @@ class Settings:
     @property
     def output(self) -> str:
         return str(self.running.output)
+
+    @property
+    def columns_read(self) -> set[str]:
+        return set(filter(None, [*(self.job.text or ()), self.rows.label, self.rows.weight, *_other_columns(self.job)]))
 
     @property
     def stays_local(self) -> bool:
@@ -105,6 +114,9 @@ class Settings:
         stored: dict[str, Any] = {}
         for group in (self.input, self.rows, self.text, self.job):
             stored |= dataclasses.asdict(group)
+        del stored["categorical"]  # those columns are among `text`, with settings of their own
+        if self.input_shown_as:
+            stored |= {"input": [self.input_shown_as], "format": None}
         # A column's own stop words are stored as words too, since their file may be gone when they are next needed.
         options = {feature.column: feature.options for feature in self.features}
         stored["text"] = {
@@ -149,16 +161,24 @@ def resolve(
         left_out = _NOT_INHERITED | ({"holdout", "holdout_key", "keep_counts"} if command == "encode" else set())
         left_out |= {"keep", "records"} if command == "vocab" else set()
         stored = open_earlier(earlier).settings
+        declare.refuse_later_settings(stored, _ALL, earlier)
         inherited = {name: value for name, value in stored.items() if name not in left_out and name not in given}
     merged = inherited | given
-    if "text" in flags:  # the flag picks the columns, and those keep the settings that they have elsewhere
-        own = JobOptions(text=from_file.get("text") or stored.get("text")).text or {}
-        merged["text"] = {name: own.get(name, {}) for name in flags["text"]}
     columns = JobOptions(text=merged.get("text")).text or {}
-    merged["text"] = {column: {key: own[key] for key in own if key not in flags} for column, own in columns.items()}
+    # A flag wins over a column's own setting. It also picks the columns, which keep the settings they have elsewhere.
+    elsewhere = JobOptions(text=from_file.get("text") or stored.get("text")).text or {}
+    merged["text"] = {
+        column: {key: value for key, value in elsewhere.get(column, {}).items() if key not in flags}
+        | (own if "text" in flags else {})
+        for column, own in columns.items()
+    }
+    for column in JobOptions.among(merged).categorical:
+        if column in columns and columns[column].keys() != CATEGORICAL.keys():
+            raise InputError(f"{column!r} is named by both --text and --categorical. Choose one.")
+        merged["text"][column] = CATEGORICAL
     groups: dict[str, Any] = {name: group.among(merged) for name, group in GROUPS.items()}
     # A type that was declared for a kept column or a holdout key lapses where this command does not read that column.
-    read = _other_columns(groups["job"]) | {*columns, groups["rows"].label, groups["rows"].weight}
+    read = Settings(command, **groups, inherited=frozenset()).columns_read
     unread = (_other_columns(JobOptions.among(stored)) | _other_columns(JobOptions.among(from_file))) - read
     types = [pair for pair in groups["input"].column_type if pair.rpartition("=")[0] not in unread]
     groups["input"] = dataclasses.replace(groups["input"], column_type=types)

@@ -19,13 +19,12 @@ from gramsift.pipeline.job.settings import Settings
 from gramsift.transforms.core import files
 from gramsift.transforms.core.build.inputs import RowSource
 from gramsift.transforms.core.build.monitor import Monitor
-from gramsift.transforms.core.errors import InputError
 
 HELD_OUT = "\0held out"  # a column beside the user's, whose names hold no NUL
 
 
 @dataclasses.dataclass
-class ShardSource(RowSource):
+class ShardRows(RowSource):
     """For counting, it leaves the eval split out. For encoding, it marks that split in the column HELD_OUT."""
 
     planned: dataclasses.InitVar[Shard]
@@ -72,32 +71,7 @@ class ShardSource(RowSource):
         return batch.append_column(HELD_OUT, pa.array(held_out)) if self.stage == "encode" else batch.filter(~held_out)
 
 
-def sources_of(plan: InputPlan, settings: Settings, stage: str, rejected: str, monitor: Monitor) -> list[ShardSource]:
+def shard_rows(plan: InputPlan, settings: Settings, stage: str, rejected: str, monitor: Monitor) -> list[ShardRows]:
     job, size = settings.job, max(sum(shard.size for shard in plan.shards), 1)
     keys = (job.holdout_key,) if job.holdout_key else tuple(sorted(job.text or ()))
-    return [ShardSource(shard, stage, shard.size / size, job.holdout, keys, rejected, monitor) for shard in plan.shards]
-
-
-def check_rejected(tallies: dict[str, int], most: float, folder: str) -> None:
-    rejected, read = tallies.get("rejected", 0), tallies.get("read", 0)
-    if rejected and rejected / read > most:
-        first = read_rejected(folder, 1)[0]
-        raise InputError(
-            f"{rejected:,} of {read:,} rows were rejected, more than --max-rejected {most}. The first is "
-            f"{first['file']}, {first['place']}: {first['reason'].rstrip('.')}. All are listed in {folder}."
-        )
-
-
-def rejected_files(folder: str) -> list[str]:
-    return [name for name in files.list_files(folder) if name.endswith(".jsonl")]
-
-
-def read_rejected(folder: str, count: int) -> list[dict[str, str]]:
-    """The first `count` rejected rows."""
-    rows: list[dict[str, str]] = []
-    for name in rejected_files(folder):
-        with files.open_file(files.join(folder, name)) as stream:
-            rows += [json.loads(line) for _, line in zip(range(count - len(rows)), stream, strict=False)]
-        if len(rows) == count:
-            break
-    return rows
+    return [ShardRows(shard, stage, shard.size / size, job.holdout, keys, rejected, monitor) for shard in plan.shards]

@@ -1,4 +1,4 @@
-"""`OUT/counts/`: the counts that a job kept, the settings that they hold for, and the files that are in them."""
+"""`OUT/counts/`: the counts that a job saved, the settings that they hold for, and the files that are in them."""
 
 import dataclasses
 import hashlib
@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from gramsift.pipeline.input.format_table import FORMATS
 from gramsift.pipeline.input.listing import InputFile
 from gramsift.pipeline.job.settings import Settings
 from gramsift.transforms.core import files
-from gramsift.transforms.core.count.saved_counts import KeptCounts, KeptPart
+from gramsift.transforms.core.count.saved_counts import SavedCounts, SavedPart
 from gramsift.transforms.core.errors import InputError
 from gramsift.transforms.core.settings.declare import flag_of
 from gramsift.transforms.core.settings.features import TOKEN_SETTINGS
@@ -42,7 +43,7 @@ def _described(file: InputFile) -> dict[str, Any]:
 
 @dataclasses.dataclass(frozen=True)
 class Earlier:
-    counts: KeptCounts
+    counts: SavedCounts
     inputs: list[dict[str, Any]]
 
     @classmethod
@@ -66,8 +67,8 @@ class Earlier:
                 )
         for name in set(index["parts"]) - set(files.list_files(folder)):
             raise InputError(f"The kept counts are incomplete: {files.join(folder, name)} is missing.")
-        parts = tuple(KeptPart.named(name, folder) for name in index["parts"])
-        return cls(KeptCounts(Totals(**index["totals"]), parts), index["inputs"])
+        parts = tuple(SavedPart.named(name, folder) for name in index["parts"])
+        return cls(SavedCounts(Totals(**index["totals"]), parts), index["inputs"])
 
     def not_yet_counted(self, given: Sequence[InputFile], format: str) -> list[InputFile]:
         """A file was counted if a counted one had the same rows, under whatever name."""
@@ -75,7 +76,7 @@ class Earlier:
         def rows_of(file: dict[str, Any]) -> str:
             """Folder names can be columns, and where each file is one text, two may well be equal."""
             in_path = InputFile(file["path"], 0, 0).path_values()
-            return repr([file["sha256"], file["path"].split("/")[-2:] if format == "folders" else in_path])
+            return repr([file["sha256"], file["path"].split("/")[-2:] if FORMATS[format].file_is_row else in_path])
 
         by_path = {counted["path"]: counted for counted in self.inputs}
         known, sizes = set(map(rows_of, self.inputs)), {counted["size"] for counted in self.inputs}

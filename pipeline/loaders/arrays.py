@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from gramsift.pipeline.input.column_types import is_number
-from gramsift.pipeline.loaders.casts import parse_numbers
+from gramsift.pipeline.loaders.casts import numeric_column
 from gramsift.pipeline.loaders.memory import require_memory
 from gramsift.pipeline.loaders.options import LoaderOptions, require_whole
 from gramsift.pipeline.loaders.stacking import stack_columns
-from gramsift.pipeline.loaders.stored_records import LABEL, WEIGHT, Source
+from gramsift.pipeline.loaders.stored_records import LABEL, WEIGHT, StoredRecords
 from gramsift.transforms.core.errors import InputError
 
 NUMERIC = "numeric"
@@ -56,13 +56,13 @@ def offsets_of(lists: pa.Array) -> np.ndarray:
     return offsets - offsets[0]
 
 
-def text_rows(table: pa.Table, name: str, source: Source) -> IdRows:
+def text_rows(table: pa.Table, name: str, source: StoredRecords) -> IdRows:
     column, ids = source.text[name], column_of(table, f"{name}_ids")
     values = None if column.values == "sequence" else column_of(table, f"{name}_values").flatten().to_numpy()
     return IdRows(offsets_of(ids), ids.flatten().to_numpy(), values, column.width)
 
 
-def label_matrix(table: pa.Table, source: Source) -> Any:
+def label_matrix(table: pa.Table, source: StoredRecords) -> Any:
     """Several labels a row, as a multi-hot SciPy matrix."""
     labels = column_of(table, LABEL)
     ids = labels.flatten().to_numpy()
@@ -71,8 +71,8 @@ def label_matrix(table: pa.Table, source: Source) -> Any:
     return IdRows(offsets, ids[known], None, len(source.manifest.labels)).to_csr().sign()
 
 
-def numeric_block(table: pa.Table, source: Source, dtype: str) -> np.ndarray:
-    numbers = {name: parse_numbers(name, column_of(table, name)) for name in source.numeric}
+def numeric_block(table: pa.Table, source: StoredRecords, dtype: str) -> np.ndarray:
+    numbers = {name: numeric_column(name, column_of(table, name), dtype) for name in source.numeric}
     return stack_columns(pa.table(numbers), dtype=dtype)
 
 
@@ -98,7 +98,7 @@ def pair_options(options: dict[str, Any]) -> LoaderOptions:
 class TensorFields:
     """Turns a batch of records into the fields of a batch of tensors."""
 
-    source: Source
+    source: StoredRecords
     options: LoaderOptions
     batch_size: int
     sequence_length: int | None

@@ -18,7 +18,7 @@ def require_numeric(name: str, kind: pa.DataType) -> None:
         raise InputError(f"Column {name!r} is not numeric: it holds {kind}. Leave it out, or convert it first.")
 
 
-def cast_numbers(name: str, column: pa.Array, target: pa.DataType) -> pa.Array:
+def cast_numbers(name: str, column: pa.Array, target: pa.DataType, advice: str = "Ask for float64.") -> pa.Array:
     """`column` as `target`, with NaN for null. A fraction may round to the nearest float; nothing else may change."""
     if column.type == target and not column.null_count:
         return column
@@ -28,16 +28,24 @@ def cast_numbers(name: str, column: pa.Array, target: pa.DataType) -> pa.Array:
     try:
         cast = column.cast(target)
     except pa.ArrowInvalid as error:
-        raise InputError(f"{loses}: {error}. Ask for a wider type, such as float64.") from None
+        raise InputError(f"{loses}: {error}. {advice}") from None
     if pa.types.is_float64(column.type) and pa.types.is_float32(target) and pc.any(pc.is_inf(cast)).as_py():
         overflowed = column.filter(pc.and_(pc.is_inf(cast), pc.is_finite(column)))
         if len(overflowed):
-            raise InputError(f"{loses}: {overflowed[0]} is too large. Ask for float64.")
+            raise InputError(f"{loses}: {overflowed[0]} is too large. {advice}")
     if not cast.null_count:
         return cast
     if not pa.types.is_floating(target):
         raise InputError(f"{loses}: it has nulls, and only a float type has NaN.")
     return cast.fill_null(np.nan)
+
+
+def numeric_column(name: str, column: pa.Array, dtype: str) -> pa.Array:
+    """A column of a loader's `numeric`, as its `numeric_dtype`."""
+    wider = 'Pass numeric_dtype="float64"' if dtype == "float32" else "No numeric_dtype holds it exactly"
+    column = parse_numbers(name, column)
+    require_numeric(name, column.type)
+    return cast_numbers(name, column, pa.type_for_alias(dtype), f"{wider}; or read the column by `keep`.")
 
 
 def only_values(name: str, lists: pa.Array) -> pa.Array:

@@ -7,19 +7,19 @@ so the number of workers changes no batch.
 
 import dataclasses
 import itertools
-import os
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
 
 from gramsift.pipeline.loaders.options import LoaderOptions, require_whole
-from gramsift.pipeline.loaders.stored_records import Source, Span
+from gramsift.pipeline.loaders.outputs import Outputs
+from gramsift.pipeline.loaders.stored_records import Span, StoredRecords
 from gramsift.transforms.core.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True)
-class Piece:
+class SpanSlice:
     """The rows `start:stop` of a span. Ranks that share a span first shuffle it alike, by `seed`."""
 
     span: Span
@@ -30,7 +30,7 @@ class Piece:
 
 @dataclasses.dataclass(frozen=True)
 class Window:
-    pieces: list[Piece]
+    slices: list[SpanSlice]
     seed: int | None
 
 
@@ -50,14 +50,14 @@ def _take(column: pa.Array, rows: np.ndarray) -> pa.Array:
     return type(column).from_arrays(pa.array(offsets, column.offsets.type), values, column.type)
 
 
-def load_window(source: Source, window: Window) -> pa.Table:
-    def read(piece: Piece) -> pa.Table:
+def load_window(source: StoredRecords, window: Window) -> pa.Table:
+    def read(piece: SpanSlice) -> pa.Table:
         table = source.read(piece.span)
         if piece.seed is None or piece.stop - piece.start == len(table):
             return table.slice(piece.start, piece.stop - piece.start)
         return table.take(np.random.default_rng(piece.seed).permutation(len(table))[piece.start : piece.stop])
 
-    table = pa.concat_tables(map(read, window.pieces))
+    table = pa.concat_tables(map(read, window.slices))
     if window.seed is None:
         return table
     order = np.random.default_rng(window.seed).permutation(len(table))
@@ -70,11 +70,11 @@ def load_window(source: Source, window: Window) -> pa.Table:
 class Epochs:
     """One rank's passes over a source. Its length is the number of batches in each."""
 
-    def __init__(self, output: str | os.PathLike[str], batch_size: int, options: LoaderOptions) -> None:
+    def __init__(self, output: Outputs, batch_size: int, options: LoaderOptions) -> None:
         require_whole("batch_size", batch_size, 1)
         self.options = options
         self.buffer_bytes = options.buffer_bytes
-        self.source = Source(output, options)
+        self.source = StoredRecords(output, options)
         self.batch_size = batch_size
         self.epoch = options.epoch
 
@@ -112,7 +112,7 @@ class Epochs:
             if not windows or span.bytes > room:
                 windows.append(Window([], None if seed is None else seed + 1 + self.options.rank))
                 room = self.buffer_bytes
-            windows[-1].pieces.append(Piece(span, start, stop, seed))
+            windows[-1].slices.append(SpanSlice(span, start, stop, seed))
             room -= span.bytes
         return windows
 

@@ -1,11 +1,11 @@
 """The loaders that need TensorFlow or PyTorch. Each imports its own framework, and only once it is called."""
 
-import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, Never
 
 from gramsift.pipeline.loaders.arrays import TensorFields, pair_options
 from gramsift.pipeline.loaders.epochs import Epochs
+from gramsift.pipeline.loaders.outputs import Outputs
 from gramsift.transforms.core.errors import InputError, require_extra, unknown_name
 
 if TYPE_CHECKING:
@@ -17,20 +17,34 @@ STACKS = ("auto", "sparse", "batch", "dense")
 
 
 def tf_dataset(
-    output: str | os.PathLike[str],
+    output: Outputs,
     *,
     batch_size: int,
     sequence_length: int | None = None,
     mask_zero: bool = False,
-    **options: Any,
+    split: Literal["train", "eval"] | None = None,
+    supervised: bool = False,
+    text: Sequence[str] | None = None,
+    numeric: Sequence[str] = (),
+    numeric_dtype: Literal["float32", "float64"] = "float32",
+    keep: Sequence[str] | None = None,
+    shuffle: bool = False,
+    seed: int = 0,
+    epoch: int = 0,
+    buffer: int | str = "64MiB",
+    rank: int = 0,
+    world_size: int = 1,
+    equal_batches: bool = False,
+    **unknown: Never,
 ) -> "tf.data.Dataset":
     """The records in `output` as batches: dicts of tensors, or with `supervised=True` what Keras's `fit` takes.
 
     A bag is a `SparseTensor` of [rows, width]. A sequence is a `RaggedTensor`, or is padded and cut to
-    `sequence_length`. Each pass is the next epoch. `options` are those of `LoaderOptions`.
+    `sequence_length`. Each pass is the next epoch.
+    The other arguments are as in `to_scipy`.
     """
     require_extra("tensorflow", "tf", "tf_dataset")
-    epochs = Epochs(output, batch_size, pair_options(options))
+    epochs = Epochs(output, batch_size, pair_options(locals()))
     fields = TensorFields(epochs.source, epochs.options, batch_size, sequence_length, mask_zero)
     from gramsift.pipeline.loaders.tf_batches import build_dataset
 
@@ -38,7 +52,7 @@ def tf_dataset(
 
 
 def torch_loader(
-    output: str | os.PathLike[str],
+    output: Outputs,
     *,
     batch_size: int,
     layout: str = "coo",
@@ -48,16 +62,30 @@ def torch_loader(
     num_workers: int = 0,
     multiprocessing_context: Any = None,
     pin_memory: bool = False,
-    **options: Any,
+    split: Literal["train", "eval"] | None = None,
+    supervised: bool = False,
+    text: Sequence[str] | None = None,
+    numeric: Sequence[str] = (),
+    numeric_dtype: Literal["float32", "float64"] = "float32",
+    keep: Sequence[str] | None = None,
+    shuffle: bool = False,
+    seed: int = 0,
+    epoch: int = 0,
+    buffer: int | str = "64MiB",
+    rank: int = 0,
+    world_size: int = 1,
+    equal_batches: bool = False,
+    **unknown: Never,
 ) -> "RecordLoader":
     """The records in `output` as a `DataLoader` of dicts, or with `supervised=True` of `(x, y)` or `(x, y, weight)`.
 
     A bag is [rows, width] in the `layout` "coo", "csr", "csc", "bsr", "bsc" or "dense"; "bag" gives the arguments of
     `EmbeddingBag`. A sequence is a jagged tensor or a "bag", or is padded and cut to `sequence_length`. The batches
-    are the same for any `num_workers`. Each pass is the next epoch. `options` are those of `LoaderOptions`.
+    are the same for any `num_workers`. Each pass is the next epoch.
+    The other arguments are as in `to_scipy`.
     """
     require_extra("torch", "torch", "torch_loader")
-    epochs = Epochs(output, batch_size, pair_options(options))
+    epochs = Epochs(output, batch_size, pair_options(locals()))
     fields = TensorFields(epochs.source, epochs.options, batch_size, sequence_length, mask_zero)
     from gramsift.pipeline.loaders.torch_batches import build_loader
     from gramsift.pipeline.loaders.torch_layouts import Layout

@@ -2,9 +2,8 @@
 
 import dataclasses
 import functools
-import os
-from collections.abc import Iterable, Iterator
-from typing import Any, overload
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, Never
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +12,10 @@ import pyarrow.parquet as pq
 from gramsift.pipeline.loaders import arrays
 from gramsift.pipeline.loaders.epochs import Epochs
 from gramsift.pipeline.loaders.options import LoaderOptions
-from gramsift.pipeline.loaders.stored_records import LABEL, WEIGHT, Source
+from gramsift.pipeline.loaders.outputs import Outputs
+from gramsift.pipeline.loaders.stored_records import LABEL, WEIGHT, StoredRecords
 from gramsift.transforms.core import files
+from gramsift.transforms.core.encode import feature_names
 
 STEP_ROWS = 65_536  # a whole matrix grows by this many rows at a time
 
@@ -22,7 +23,7 @@ STEP_ROWS = 65_536  # a whole matrix grows by this many rows at a time
 class _Described:
     """What the rows and columns of a source's matrices mean."""
 
-    _source: Source
+    _source: StoredRecords
 
     @property
     def labels(self) -> list[int] | list[str]:
@@ -42,11 +43,10 @@ class _Described:
         for name, column in source.text.items():
             with files.open_file(files.join(source.output, column.vocabulary)) as stream:
                 entries = pq.ParquetFile(stream).read(["id", "ngram"]).sort_by("id")["ngram"].to_pylist()
-            entries += [f"(free {index})" for index in range(column.oov_start - len(entries))]
-            entries += [f"(unknown {index})" for index in range(column.width - column.oov_start)]
+            entries = feature_names.column_names(entries, column.oov_start, column.width)
             joined = len(source.text) + len(source.numeric) > 1
             names += [f"{name}:{entry}" for entry in entries] if joined else entries
-        return names + source.numeric
+        return feature_names.acceptable(names + source.numeric)
 
 
 @dataclasses.dataclass(eq=False)
@@ -57,7 +57,7 @@ class Matrix(_Described):
     y: Any  # label ids, with -1 for none; multi-hot CSR with several labels a row; None without labels
     weight: np.ndarray | None
     kept: pa.Table
-    _source: Source = dataclasses.field(repr=False)
+    _source: StoredRecords = dataclasses.field(repr=False)
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.X, self.y))
@@ -77,16 +77,47 @@ class MatrixBatches(_Described):
         return (_matrix(table, self._epochs) for table in self._epochs.cut(self._epochs.tables()))
 
 
-@overload
-def to_scipy(output: str | os.PathLike[str], *, batch_size: None = None, **options: Any) -> Matrix: ...
-@overload
-def to_scipy(output: str | os.PathLike[str], *, batch_size: int, **options: Any) -> MatrixBatches: ...
-def to_scipy(output: str | os.PathLike[str], *, batch_size: int | None = None, **options: Any) -> Any:
-    """The records in `output` as one `Matrix`, or with `batch_size` as an iterable of them, in fixed memory.
+def to_scipy(
+    output: Outputs,
+    *,
+    batch_size: int | None = None,
+    split: Literal["train", "eval"] | None = None,
+    supervised: bool = False,
+    text: Sequence[str] | None = None,
+    numeric: Sequence[str] = (),
+    numeric_dtype: Literal["float32", "float64"] = "float32",
+    keep: Sequence[str] | None = None,
+    shuffle: bool = False,
+    seed: int = 0,
+    epoch: int = 0,
+    buffer: int | str = "64MiB",
+    rank: int = 0,
+    world_size: int = 1,
+    equal_batches: bool = False,
+    **unknown: Never,
+) -> Any:
+    """The records as one `Matrix`, or with `batch_size` as an iterable of them, in fixed memory.
 
-    Indices have 32 bits where they fit. A sequence becomes its counts. `options` are those of `LoaderOptions`.
+    Indices have 32 bits where they fit. A sequence becomes its counts.
+
+    Args:
+        output: An output folder, or a list of them whose vocabularies and labels agree.
+        batch_size: Rows in each matrix.
+        split: Which to read, of an output made with a holdout.
+        supervised: Leave out the rows with no label.
+        text: The vocabularies to read; by default all.
+        numeric: Kept columns to add as further features.
+        numeric_dtype: Their type. An integer that it cannot hold exactly is an error.
+        keep: Kept columns to pass on as they are; by default all.
+        shuffle: Give each epoch its own order.
+        seed: Of that order.
+        epoch: The number of the first pass. Each pass adds one.
+        buffer: About how many bytes are read, and shuffled, at once.
+        rank: This process's number, from 0.
+        world_size: How many processes share the rows.
+        equal_batches: Give every rank the same number of batches.
     """
-    epochs = Epochs(output, STEP_ROWS if batch_size is None else batch_size, LoaderOptions.parse(options))
+    epochs = Epochs(output, STEP_ROWS if batch_size is None else batch_size, LoaderOptions.parse(locals()))
     if batch_size is not None:
         return MatrixBatches(epochs)
     # A rank can be left with no rows, and its matrix still needs the right columns.
@@ -114,7 +145,7 @@ def _matrix(table: pa.Table, epochs: Epochs) -> Matrix:
     return Matrix(features, labels, weight, table.select(source.keep), source)
 
 
-def _joined(batches: Iterable[Matrix], source: Source) -> Matrix:
+def _joined(batches: Iterable[Matrix], source: StoredRecords) -> Matrix:
     """The batches as one. X grows in place, where `scipy.sparse.vstack` would need it twice over."""
     import scipy.sparse
 

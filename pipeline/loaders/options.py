@@ -38,11 +38,11 @@ class LoaderOptions:
 
     @classmethod
     def parse(cls, options: dict[str, Any]) -> "LoaderOptions":
+        """Takes its own from a loader's arguments, whose `unknown` must be empty."""
         known = [field.name for field in dataclasses.fields(cls)]
-        for name in options:
-            if name not in known:
-                raise InputError(f"There is {unknown_name('option', name, known)}")
-        return cls(**options)
+        for name in options["unknown"]:
+            raise InputError(f"There is {unknown_name('option', name, known)}")
+        return cls(**{name: options[name] for name in known})
 
     def __post_init__(self) -> None:
         for name, low in (("seed", 0), ("epoch", 0), ("rank", 0), ("world_size", 1)):

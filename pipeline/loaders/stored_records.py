@@ -12,9 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from gramsift.pipeline.loaders.casts import only_values
+from gramsift.pipeline.loaders.casts import numeric_column, only_values
 from gramsift.pipeline.loaders.options import LoaderOptions
-from gramsift.pipeline.output.manifest import Manifest, Part
+from gramsift.pipeline.loaders.outputs import Output, Outputs, kept_in_all, open_outputs
+from gramsift.pipeline.output.manifest import Part
 from gramsift.pipeline.output.part_files import read_tfrecord_batches
 from gramsift.transforms.core import files
 from gramsift.transforms.core.arrays.ragged import is_list
@@ -31,6 +32,7 @@ TFRECORD_SPAN_ROWS = 65_536  # at least
 class Span:
     """Consecutive rows of one part: a row group of Parquet, or a range of TFRecords."""
 
+    output: Output
     part: Part
     index: int
     start: int
@@ -39,15 +41,13 @@ class Span:
     bytes: int  # an estimate, once in memory
 
 
-class Source:
+class StoredRecords:
     """The chosen split and columns. Making one checks every part, so that no epoch starts on a damaged output."""
 
-    def __init__(self, output: str | os.PathLike[str], options: LoaderOptions) -> None:
-        self.output = os.fspath(output)
-        self.manifest = Manifest.read(self.output)
-        if self.manifest.records is None:
-            raise InputError(f"{self.output} holds a vocabulary and no records. Make them with `gramsift encode`.")
-        self.records = self.manifest.records
+    def __init__(self, output: Outputs, options: LoaderOptions) -> None:
+        outputs = open_outputs(output)
+        self.output, self.manifest = outputs[0].folder, outputs[0].manifest  # the others agree with these
+        self.records = dataclasses.replace(outputs[0].records, kept=kept_in_all(outputs))
         self.labeled_only = options.supervised
         if options.supervised and not self.records.label:
             raise InputError(f"supervised=True needs labels, and {self.output} was made without --label.")
@@ -60,10 +60,13 @@ class Source:
             raise InputError("There are no features to read: `text` and `numeric` are both empty.")
         self.stored_types = self._stored_types()
 
-        parts = self._parts_of(options.split)
-        self.spans = [span for part in parts for span in self._spans_of(part) if span.rows]
+        parts = [(each, part) for each in outputs for part in each.parts_of(options.split)]
+        self.spans = [span for each, part in parts for span in self._spans_of(each, part) if span.rows]
+        for each, part in parts if self.numeric else ():
+            if each.records.format == "parquet":
+                _require_exact(each.path_of(part), self.numeric, options.numeric_dtype)
         self.rows = sum(span.rows for span in self.spans)
-        self.unlabeled_rows = sum(part.rows for part in parts) - self.rows
+        self.unlabeled_rows = sum(part.rows for _, part in parts) - self.rows
         if not self.rows:
             where = f"The {options.split} split of {self.output}" if options.split else self.output
             raise InputError(f"{where} has no rows{' with a label' * options.supervised}.")
@@ -72,7 +75,7 @@ class Source:
 
     def read(self, span: Span) -> pa.Table:
         """Exactly `span.rows` rows, or an error."""
-        with self._naming(span.part):
+        with _naming(span.output.path_of(span.part)):
             table = self._read(span, list(self.stored_types))
             if self.labeled_only and not (labeled := _has_label(table)).all():
                 table = table.filter(labeled)
@@ -91,22 +94,12 @@ class Source:
             types[WEIGHT] = "float"
         return types | {name: self.records.kept[name] for name in (*self.numeric, *self.keep)}
 
-    def _parts_of(self, split: str | None) -> list[Part]:
-        if not any(part.split for part in self.records.parts):
-            if split is not None:
-                raise InputError(f"{self.output} has no split {split!r}: it was made without --holdout. Omit `split`.")
-        elif split is None:
-            raise InputError(f'{self.output} was made with --holdout. Pass split="train" or split="eval".')
-        elif split not in ("train", "eval"):
-            raise InputError(f"{self.output} has {unknown_name('split', str(split), ['train', 'eval'])}")
-        return [part for part in self.records.parts if part.split == split]
-
-    def _spans_of(self, part: Part) -> list[Span]:
-        with self._naming(part), files.open_file(self._path(part)) as stream:
+    def _spans_of(self, output: Output, part: Part) -> list[Span]:
+        with _naming(output.path_of(part)), files.open_file(output.path_of(part)) as stream:
             stream.seek(0, os.SEEK_END)
             if stream.tell() != part.bytes:
                 raise InputError(f"it has {stream.tell():,} bytes, and the manifest says {part.bytes:,}")
-            if self.records.format == "parquet":
+            if output.records.format == "parquet":
                 footer = pq.read_metadata(stream)
                 sizes = [_row_group_size(footer.row_group(index)) for index in range(footer.num_row_groups)]
             else:
@@ -116,18 +109,22 @@ class Source:
             if (found := sum(rows for rows, _ in sizes)) != part.rows:
                 raise InputError(f"it has {found:,} rows, and the manifest says {part.rows:,}")
             edges = np.cumsum([0, *(rows for rows, _ in sizes)]).tolist()
-            spans = [Span(part, i, edges[i], edges[i + 1], rows, size) for i, (rows, size) in enumerate(sizes) if rows]
+            spans = [
+                Span(output, part, i, edges[i], edges[i + 1], rows, size)
+                for i, (rows, size) in enumerate(sizes)
+                if rows
+            ]
             if self.labeled_only and part.labeled_rows != part.rows:
                 return [dataclasses.replace(s, rows=int(_has_label(self._read(s, [LABEL])).sum())) for s in spans]
             return spans
 
     def _read(self, span: Span, columns: list[str]) -> pa.Table:
-        if self.records.format == "parquet":
-            with files.open_file(self._path(span.part)) as stream:
+        if span.output.records.format == "parquet":
+            with files.open_file(span.output.path_of(span.part)) as stream:
                 file = pq.ParquetFile(stream, pre_buffer=False, page_checksum_verification=True)
                 return file.read_row_group(span.index, columns, use_threads=False).select(columns)
         schema = pa.schema({name: _example_type(self.stored_types[name]) for name in columns})
-        batches = read_tfrecord_batches(self._path(span.part), schema, span.start, span.stop)
+        batches = read_tfrecord_batches(span.output.path_of(span.part), schema, span.start, span.stop)
         return pa.Table.from_batches((_from_lists(batch, schema) for batch in batches), schema)
 
     def _check_ids(self, table: pa.Table) -> None:
@@ -142,22 +139,32 @@ class Source:
             ):
                 raise InputError(f"{name}_ids and {name}_values differ in length")
 
-    def _path(self, part: Part) -> str:
-        return files.join(self.output, part.path)
 
-    @contextlib.contextmanager
-    def _naming(self, part: Part) -> Iterator[None]:
-        try:
-            yield
-        except (InputError, OSError, KeyError, pa.ArrowInvalid) as error:
-            path = self._path(part)
-            if not files.exists(path):
-                raise InputError(f"{path} is missing, though the manifest lists it.") from None
-            if isinstance(error, OSError) and error.errno:  # the system's own: the part may well be whole
-                raise
-            if str(error).startswith(path):
-                raise
-            raise InputError(f"{path} is cut off or damaged: {str(error).rstrip('.')}.") from None
+@contextlib.contextmanager
+def _naming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError, KeyError, pa.ArrowInvalid) as error:
+        if not files.exists(path):
+            raise InputError(f"{path} is missing, though the manifest lists it.") from None
+        if isinstance(error, OSError) and error.errno:  # the system's own: the part may well be whole
+            raise
+        if str(error).startswith(path):
+            raise
+        raise InputError(f"{path} is cut off or damaged: {str(error).rstrip('.')}.") from None
+
+
+def _require_exact(path: str, numeric: list[str], dtype: str) -> None:
+    """Refuses now, and not in the middle of an epoch, an integer that the file's statistics show to be too large."""
+    with files.open_file(path) as stream:
+        footer = pq.read_metadata(stream)
+    for group in map(footer.row_group, range(footer.num_row_groups)):
+        for chunk in map(group.column, range(group.num_columns)):
+            if chunk.path_in_schema in numeric and chunk.is_stats_set and chunk.statistics.has_min_max:
+                extremes = [chunk.statistics.min, chunk.statistics.max]
+                if all(type(each) is int for each in extremes):
+                    kind = pa.uint64() if extremes[0] >= 0 else pa.int64()
+                    numeric_column(chunk.path_in_schema, pa.array(extremes, kind), dtype)
 
 
 def _chosen(kind: str, wanted: Sequence[str] | None, known: Collection[str]) -> list[str]:

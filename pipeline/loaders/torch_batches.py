@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader, Dataset, IterableDataset, get_worker_in
 from gramsift.pipeline.loaders.arrays import TensorFields
 from gramsift.pipeline.loaders.epochs import Epochs, Window, load_window
 from gramsift.pipeline.loaders.options import require_whole
-from gramsift.pipeline.loaders.stored_records import Source
+from gramsift.pipeline.loaders.stored_records import StoredRecords
 from gramsift.pipeline.loaders.torch_layouts import Layout
 from gramsift.transforms.core.errors import InputError
 
@@ -26,7 +26,7 @@ def _unchanged(batch: Any) -> Any:
 class _SharedWindows(Dataset):
     """Loads a window in a worker, as Arrow's IPC bytes in a tensor."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: StoredRecords) -> None:
         self.source = source
 
     def __getitem__(self, window: Window) -> torch.Tensor | InputError:

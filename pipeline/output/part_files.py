@@ -1,7 +1,7 @@
 """Writes a part file of records, and reads a TFRecord part back."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -74,12 +74,6 @@ class PartWriter:
             self._stream.write(framing.frame(_examples(batch)).data)
 
 
-def write_part(path: str, format: str, batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> None:
-    with PartWriter(path, format, schema) as writer:
-        for batch in batches:
-            writer.write(batch)
-
-
 def _examples(batch: pa.RecordBatch) -> pa.Array:
     features = {}
     for name, values in zip(batch.schema.names, batch.columns, strict=True):
@@ -97,7 +91,7 @@ def read_tfrecord_batches(path: str, schema: pa.Schema, start: int, stop: int) -
     """Rows `start` to `stop` of a file, with a list for each column. Earlier rows are stepped over, not decoded."""
     types = {field.name: _feature_type(field.type) for field in schema}
     with streams.blaming(path):
-        source = tfrecord.TfRecordSource(
+        source = tfrecord.TfRecordReader(
             InputFile(path, 0, 0), InputOptions(max_row_bytes=2**29), streams.compression_of(path)
         )
         first = 0

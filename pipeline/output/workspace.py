@@ -189,3 +189,10 @@ def clean(output: str) -> str:
             return f"The job in {output} had written everything. Its result is now in place."
         workspace.remove()
     return f"Removed the unfinished work of {output}."
+
+
+def open_earlier(output: str, beam_args: list[str]) -> Manifest:
+    """The manifest of a result that a new job builds on."""
+    stores.reach(output, beam_args)
+    settle(output)
+    return Manifest.read(output)

@@ -8,7 +8,7 @@ import pyarrow as pa
 from gramsift.pipeline.report import entries
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.encode.vocabulary import Vocabulary
-from gramsift.transforms.core.tokenize.row_check import read_labels
+from gramsift.transforms.core.tokenize.labels import read_labels
 
 
 @dataclasses.dataclass(frozen=True)

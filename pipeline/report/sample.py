@@ -22,8 +22,10 @@ _KIND = b"gramsift.sample"
 def draw_sample(plan: InputPlan) -> pa.Table:
     """The text and label of some rows. A small input is read whole; of a large one, a batch here and there."""
     rng = np.random.default_rng(_SEED)
-    stretches = [dataclasses.replace(shard, pieces=(piece,)) for shard in plan.shards for piece in shard.pieces]
-    sizes = np.array([stretch.pieces[0].size for stretch in stretches])
+    single_ranges = [
+        dataclasses.replace(shard, ranges=(file_range,)) for shard in plan.shards for file_range in shard.ranges
+    ]
+    sizes = np.array([single.ranges[0].size for single in single_ranges])
     wanted = plan.shards[0].wanted
     names = [name for name in plan.schema.names if name in (*wanted.text, wanted.label)]
 
@@ -35,11 +37,11 @@ def draw_sample(plan: InputPlan) -> pa.Table:
         sample = _some(rows, 1.0, rng)
         kind = "all {rows} rows" if len(sample) == len(rows) else "a seeded, uniform sample of {rows} rows"
     else:
-        # Evenly spaced marks over the input's bytes. A stretch gives rows in proportion to the marks in it.
+        # Evenly spaced marks over the input's bytes. A range gives rows in proportion to the marks in it.
         count = int(_READ_BYTES / np.average(np.clip(sizes, _OPENING_BYTES, BATCH_BYTES), weights=sizes + 1))
         marks = (np.arange(count) + rng.random()) / count * sizes.sum()
         places, hits = np.unique(np.searchsorted(np.cumsum(sizes), marks), return_counts=True)
-        firsts = (rows_of(itertools.islice(stretches[place].batches(), 1)) for place in places)
+        firsts = (rows_of(itertools.islice(single_ranges[place].batches(), 1)) for place in places)
         sample = pa.concat_tables([_some(rows, hit / count, rng) for rows, hit in zip(firsts, hits, strict=True)])
         where = f"{len(places):,} places spread over the input" if len(places) > 1 else "one place in the input"
         kind = f"a seeded sample of {{rows}} rows from {where} (not a uniform one, so a sorted input skews it)"

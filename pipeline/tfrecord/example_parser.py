@@ -149,7 +149,7 @@ def _read_feature(
         offsets[row + 1] = count if kinds[row] == wanted else offsets[row]
 
 
-class Examples:
+class ExampleParser:
     """The serialized examples `data[starts[i]:stops[i]]`. `faults` says what is wrong with rows, as far as is seen."""
 
     def __init__(self, data: bytes, starts: np.ndarray, stops: np.ndarray) -> None:

@@ -19,6 +19,7 @@ _LONGEST_VARINT = 10
 
 @kernel
 def _put_varint(data: np.ndarray, at: int, value: int) -> int:
+    """Writes a number at `at`, seven bits to a byte, and returns where it ends."""
     number = u64(value)
     while number >= u64(128):
         data[u64(at)] = number | u64(128)
@@ -29,12 +30,14 @@ def _put_varint(data: np.ndarray, at: int, value: int) -> int:
 
 @kernel
 def _open_field(data: np.ndarray, at: int, tag: int, length: int) -> int:
+    """Writes a field's tag and length, and returns where its content starts."""
     data[u64(at)] = tag
     return _put_varint(data, at + 1, length)
 
 
 @kernel
 def _put_bytes(data: np.ndarray, at: int, source: np.ndarray, start: int, stop: int) -> int:
+    """Copies `source[start:stop]` to `at`, and returns where it ends."""
     for step in range(stop - start):
         data[u64(at + step)] = source[u64(start + step)]
     return at + stop - start
@@ -48,6 +51,7 @@ def _field_size(length: int) -> int:
 
 @kernel
 def _pack_integers(numbers: np.ndarray, offsets: np.ndarray, data: np.ndarray, ends: np.ndarray) -> None:
+    """Writes each row's numbers as varints, and where each row ends."""
     at = 0
     for row in range(len(offsets) - 1):
         for index in range(offsets[row], offsets[row + 1]):

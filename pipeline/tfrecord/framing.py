@@ -27,6 +27,7 @@ _TABLES = _crc_tables()
 
 @kernel
 def _checksum(data: np.ndarray, start: int, stop: int) -> int:
+    """The CRC32C of `data[start:stop]`, masked as TFRecord does it."""
     crc = u64(0xFFFFFFFF)
     while start + 8 <= stop:
         word = load_u64(data, start) ^ crc
@@ -48,6 +49,7 @@ def _is_sealed(data: np.ndarray, start: int, stop: int) -> bool:
 
 @kernel
 def _walk(data: np.ndarray, longest: int, ends: np.ndarray, damaged: np.ndarray) -> tuple[int, int]:
+    """Writes the end of each whole record, and whether it is damaged. Returns their number, and why it stopped."""
     count = start = 0
     while start + HEADER <= len(data):
         if not _is_sealed(data, start, start + 8):
@@ -65,6 +67,7 @@ def _walk(data: np.ndarray, longest: int, ends: np.ndarray, damaged: np.ndarray)
 
 @kernel
 def _sole_cover(data: np.ndarray, position: int, longest: int) -> int:
+    """The end of the record that holds `position`, or -1 unless exactly one sound header claims that byte."""
     found = -1
     for start in range(min(position + 1, len(data) - HEADER + 1)):
         if load_u64(data, start) <= u64(longest):
@@ -78,6 +81,7 @@ def _sole_cover(data: np.ndarray, position: int, longest: int) -> int:
 
 @kernel
 def _seal(payloads: np.ndarray, offsets: np.ndarray, data: np.ndarray) -> None:
+    """Writes each payload as a record: its length, that checksum, itself, and its checksum."""
     start = 0
     for row in range(len(offsets) - 1):
         first, length = offsets[row], offsets[row + 1] - offsets[row]

@@ -14,6 +14,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+import gramsift
 from gramsift.runners.stages import beam_internals as internals
 from gramsift.transforms.core import files
 from gramsift.transforms.core.errors import InputError
@@ -24,8 +25,8 @@ _UNPACKED: list[tempfile.TemporaryDirectory[str]] = []  # kept for as long as th
 
 @functools.cache
 def versions() -> str:
-    beam, gramsift = map(importlib.metadata.version, ("apache-beam", "gramsift"))
-    return f"Python {sys.version_info.major}.{sys.version_info.minor}, Beam {beam}, gramsift {gramsift}"
+    beam = importlib.metadata.version("apache-beam")
+    return f"Python {sys.version_info.major}.{sys.version_info.minor}, Beam {beam}, gramsift {gramsift.__version__}"
 
 
 def check_versions(of_driver: str) -> None:

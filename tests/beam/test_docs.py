@@ -3,6 +3,7 @@
 import shlex
 from pathlib import Path
 
+import pyarrow.csv
 import pytest
 from manual import ROOT, blocks
 
@@ -18,13 +19,15 @@ def beside_the_examples(tmp_path, monkeypatch):
 def test_the_beam_guide(capsys):
     exec("\n".join(blocks("beam.md", "python")), {"__name__": __name__})
     printed = capsys.readouterr().out
-    assert "['message_ids', 'message_values', 'label_id', 'id']" in printed and "'refund'" in printed
+    assert "['message_ids', 'message_values', 'label_id', 'id']" in printed and Path("message.parquet").exists()
 
 
 def test_the_readme_shows_what_its_command_prints(capsys):
     command, *shown = blocks("../README.md", "console")[0].splitlines()
     assert main(shlex.split(command)[2:]) == 0
     assert "".join(capsys.readouterr()).split() == " ".join(shown).split()
-    names = {}
-    exec(blocks("../README.md", "python")[0], names)
+    tickets = pyarrow.csv.read_csv("examples/tickets.csv")
+    names = {"texts": tickets["message"].to_pylist(), "labels": tickets["topic"].to_pylist()}
+    exec("\n".join(blocks("../README.md", "python")), names)
+    assert names["model"].predict(["I want a refund"]).tolist() == ["refund"]
     assert names["X"].shape == (1500, 500)

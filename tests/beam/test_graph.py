@@ -4,12 +4,12 @@ import dataclasses
 
 import numpy as np
 import pytest
-from jobs import build_with_beam, build_without_beam, counting_job, random_rows
+from jobs import build_spec, build_with_beam, build_without_beam, random_rows
 
-from gramsift.transforms.core.build.block_store import Store
+from gramsift.transforms.core.build.block_store import BlockStore
 from gramsift.transforms.core.build.monitor import Monitor
 from gramsift.transforms.core.settings.budget import Budget
-from gramsift.transforms.core.settings.features import SCORES
+from gramsift.transforms.core.settings.score_table import SCORES
 
 DATA = {
     "skewed": {"skew": 1.3},
@@ -32,8 +32,8 @@ def compare(table, columns, tmp_path, memory, spill, **settings):
     shuffled = table.take(np.random.default_rng(0).permutation(len(table)))
     for name in columns:
         shuffled = shuffled.append_column(name, shuffled["text"])
-    job = counting_job(columns, **settings)
-    store, monitor = Store(str(tmp_path) if spill else None), Monitor(str(tmp_path))
+    job = build_spec(columns, **settings)
+    store, monitor = BlockStore(str(tmp_path) if spill else None), Monitor(str(tmp_path))
     job = dataclasses.replace(job, budget=Budget(memory), store=store, monitor=monitor)
     found = build_with_beam(shuffled.to_batches(500), job, workers=2)
     for name, own in columns.items():
@@ -44,11 +44,12 @@ def compare(table, columns, tmp_path, memory, spill, **settings):
 @pytest.mark.parametrize("weight", [None, "weight"])
 @pytest.mark.parametrize("data", DATA)
 def test_the_pruned_graph_equals_plain_counting(data, weight, tmp_path):
+    spill = bool(weight) == bool(list(DATA).index(data) % 2)  # each way with weights and without
     several = "several" in DATA[data]
     columns = {score: {"score": score} for score in SCORES if score != "ami" or not (weight or several)}
     table = random_rows(5, rows=1500, words=300, labels=6, **DATA[data])
     settings = {"label": "label", "weight": weight, "multi_label": several, "top_k": 15}
-    compare(table, columns, tmp_path, 4 << 20, spill=not weight, **settings)
+    compare(table, columns, tmp_path, 4 << 20, spill, **settings)
 
 
 def test_controls_hold_through_a_second_round(tmp_path):

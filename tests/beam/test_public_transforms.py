@@ -85,3 +85,50 @@ def test_a_large_vocabulary_is_loaded_once_for_each_worker(tmp_path):
     found, counters = collect(make, workers=2)
     assert len({ids[0] for batch in found for ids in batch["text_ids"].to_pylist()}) == 1000
     assert 1 <= counters["vocabulary_loads"] <= 2
+
+
+def test_beam_rows_go_in_and_come_out():
+    def make(pipeline):
+        rows = pipeline | beam.Create([beam.Row(text="red cup", id=1), beam.Row(text="red", id=2)])
+        return rows | EncodeText(rows | BuildVocabulary("text", top_k=1), keep="id")
+
+    assert sorted((row.id, row.text_ids) for row in collect(make)[0]) == [(1, [0]), (2, [0])]
+
+
+def both(good_and_rejected):
+    return tuple(good_and_rejected) | beam.Flatten()
+
+
+def test_read_rows_sets_bad_rows_aside(tmp_path):
+    (tmp_path / "rows.csv").write_text("text,w\nred,1\ntoo,many,cells\nblue,-1\n")
+    read = ReadRows(tmp_path / "rows.csv", text="text", weight="w", on_error="skip")
+    found, counters = collect(lambda pipeline: both(pipeline | read))
+    assert [each["text"].to_pylist() for each in found if isinstance(each, pa.RecordBatch)] == [["red"]]
+    assert sorted(each["place"] for each in found if isinstance(each, dict)) == ["line 3", "line 4"]
+    assert counters["rejected"] == 2
+    with pytest.raises(InputError, match='pass on_error="skip"'):
+        collect(lambda pipeline: pipeline | ReadRows(tmp_path / "rows.csv", text="text"))
+
+
+@pytest.mark.parametrize("arrow", [False, True])
+def test_encode_text_sets_bad_rows_aside(arrow):
+    vocabulary = build_without_beam(ROWS, weight="weight")
+    good, bad = [{"text": "w0", "weight": 1.0, "id": n} for n in range(5)], [{"text": "w0", "weight": -1.0, "id": 9}]
+    bad += [] if arrow else [{"text": 7, "weight": 1.0, "id": 9}, {"text": "no id", "weight": 1.0}]
+    rows = [*good[:2], *bad, *good[2:]]
+    encode = EncodeText(vocabulary, keep="id", on_error="skip")
+    found, _ = collect(
+        lambda pipeline: both(pipeline | beam.Create([pa.Table.from_pylist(rows)] if arrow else rows) | encode)
+    )
+    rejected = [each for each in found if isinstance(each, dict) and "reason" in each]
+    records = [
+        row
+        for each in found
+        if not (isinstance(each, dict) and "reason" in each)
+        for row in (each.to_pylist() if arrow else [each])
+    ]
+    assert sorted(record["id"] for record in records) == list(range(5))
+    assert sorted(repr(each["row"].to_pylist()[0] if arrow else each["row"]) for each in rejected) == sorted(
+        map(repr, bad)
+    )
+    assert any("is negative" in each["reason"] for each in rejected)

@@ -4,8 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from apache_beam.runners.worker.statesampler import StateSampler
-from commands import flags, succeed
+from commands import flags
 from inputs import write
 
 from gramsift.pipeline.job import settings
@@ -34,9 +33,11 @@ def test_a_job_that_reaches_out_keeps_the_clouds_packages(change, local):
     assert settings.resolve("run", JOB | change, None).stays_local == local
 
 
-def test_beams_sampler_is_put_back(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_the_commands_own_process_has_beams_sampler_wake_often(tmp_path):
     write(tmp_path / "rows.csv", "text,label\nred cup,a\nblue cup,b\n")
-    before = StateSampler.__init__.__defaults__
-    succeed("vocab", **JOB)
-    assert StateSampler.__init__.__defaults__ == before
+    script = "from gramsift.pipeline.cli import main; main()\n"
+    script += (
+        "from apache_beam.runners.worker.statesampler import StateSampler as S; print(S('', None).sampling_period_ms)"
+    )
+    command = [sys.executable, "-c", script, "vocab", *flags(**JOB, quiet=True)]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True) == "10\n"

@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from inputs import example, framed
-from jobs import build_without_beam, counting_job, manifest_of, random_rows, stored_bytes
+from jobs import build_spec, build_without_beam, manifest_of, random_rows, stored_bytes
 
 from gramsift.transforms import Vocabulary
 from gramsift.transforms.beam import BuildVocabulary, EncodeText
+from gramsift.transforms.beam.graph import vocabularies_of
 from gramsift.transforms.core.settings.budget import Budget
 
 pytestmark = pytest.mark.engine
@@ -104,8 +105,8 @@ def test_the_public_transforms_in_a_users_pipeline(engine, tmp_path):
 
 
 def test_partitions_cut_twice_in_the_shuffle(engine, tmp_path):
-    job = dataclasses.replace(counting_job(label="label", top_k=150), budget=Budget(16 << 10))
+    job = dataclasses.replace(build_spec(label="label", top_k=150), budget=Budget(16 << 10))
     with engine.launch() as options, beam.Pipeline(options=options) as pipeline:
-        vocabularies = pipeline | beam.Create(ROWS.to_batches(500)) | BuildVocabulary._of(job)
+        vocabularies = vocabularies_of(pipeline | beam.Create(ROWS.to_batches(500)), job)
         vocabularies | beam.Map(Vocabulary.save, str(tmp_path / "text.parquet"))
     assert Vocabulary.load(tmp_path / "text.parquet").table == build_without_beam(ROWS, label="label", top_k=150).table

@@ -25,7 +25,7 @@ exec "{programs}/container" --semi_persist_dir="{folder}/staged" "$id" "$@"
 
 
 def built_wheel(folder):
-    for name in ("transforms", "pipeline", "runners", "configs"):
+    for name in ("gramsift", "transforms", "pipeline", "runners", "configs"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("setup.py", "README.md"):
         shutil.copy(ROOT / name, folder)

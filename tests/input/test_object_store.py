@@ -8,10 +8,10 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from inputs import example, framed, plan, read, rows_of
+from inputs import example, framed, plan, read, rows_of, write_part
 from seaweed import BUCKET, SECRET, s3_server
 
-from gramsift.pipeline.output.part_files import read_tfrecord_batches, write_part
+from gramsift.pipeline.output.part_files import read_tfrecord_batches
 from gramsift.transforms.core.errors import InputError
 
 pytestmark = pytest.mark.slow

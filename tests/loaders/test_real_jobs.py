@@ -10,11 +10,11 @@ import pyarrow as pa
 import pytest
 import tensorflow as tf
 import torch
+from inputs import write_part
 from manual import ROOT, blocks
 
 from gramsift.pipeline.cli import main
 from gramsift.pipeline.loaders import tf_dataset, to_scipy, torch_loader
-from gramsift.pipeline.output.part_files import write_part
 from gramsift.transforms import Vocabulary
 
 TEXTS = ["red cup", "", "blue pan blue", "red pan", "green", "blue cup"]

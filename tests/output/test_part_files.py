@@ -2,9 +2,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from inputs import write
+from inputs import write, write_part
 
-from gramsift.pipeline.output.part_files import PartWriter, check_writable, read_tfrecord_batches, write_part
+from gramsift.pipeline.output.part_files import PartWriter, check_writable, read_tfrecord_batches
 from gramsift.transforms.core.errors import InputError
 
 BATCH = pa.record_batch(

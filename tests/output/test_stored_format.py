@@ -5,11 +5,13 @@ import pickle
 import shutil
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 from commands import call, refuse, succeed, vocabulary_of
 from inputs import write
 from jobs import manifest_of, records_of
 
+from gramsift import InputError, Vocabulary
 from gramsift.pipeline.loaders import tf_dataset, to_scipy, torch_loader
 from gramsift.pipeline.output.manifest import Manifest
 
@@ -75,3 +77,21 @@ def test_a_newer_format_is_refused(tmp_path):
     newer = shutil.copytree(STORED, tmp_path / "newer")
     write(newer / "manifest.json", json.dumps(manifest_of(STORED) | {"format_version": 99}))
     assert "Upgrade gramsift" in refuse("show", newer)
+
+
+@pytest.mark.parametrize("change", [{"stemming": True}, {"score": "newer"}])
+def test_a_vocabulary_with_a_later_setting_says_to_upgrade(tmp_path, change):
+    table = pq.read_table(STORED / "vocabulary/text.parquet")
+    stored = json.loads(table.schema.metadata[b"gramsift"])
+    stored["feature"]["options"] |= change
+    pq.write_table(table.replace_schema_metadata({"gramsift": json.dumps(stored)}), tmp_path / "later.parquet")
+    with pytest.raises(InputError, match=r"later\.parquet was written by a newer gramsift.*Upgrade gramsift"):
+        Vocabulary.load(tmp_path / "later.parquet")
+
+
+def test_a_job_with_a_later_setting_is_not_built_on(tmp_path):
+    later, manifest = shutil.copytree(STORED, tmp_path / "later"), manifest_of(STORED)
+    write(later / "manifest.json", json.dumps(manifest | {"settings": manifest["settings"] | {"stemming": True}}))
+    assert "'stemming'. Upgrade" in refuse(
+        "encode", vocabulary=later, input=FIXTURE / "rows.csv", output=tmp_path / "a"
+    )

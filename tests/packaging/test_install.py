@@ -28,7 +28,7 @@ def repository(tmp_path_factory):
     copy = tmp_path_factory.mktemp("repository")
     for name in ("setup.py", "pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, copy)
-    for name in ("transforms", "pipeline", "runners", "configs", "tests"):
+    for name in ("gramsift", "transforms", "pipeline", "runners", "configs", "tests"):
         shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
     for step in (["init"], ["add", "."], ["commit", "--no-verify", "--message", "All"]):
@@ -51,7 +51,8 @@ def test_an_installed_package_runs_the_main_job(repository, tmp_path, source):
     run(python, "-m", "pip", "install", *offline, requirement, cwd=tmp_path)
 
     assert sorted(path.name.partition("-")[0] for path in packages.iterdir()) == ["dependencies.pth", *["gramsift"] * 2]
-    assert sorted(os.listdir(packages / "gramsift")) == ["configs", "pipeline", "runners", "transforms"]
+    installed = set(os.listdir(packages / "gramsift")) - {"__pycache__"}
+    assert installed == {"__init__.py", "py.typed", "configs", "pipeline", "runners", "transforms"}
     for own in ("pipeline", "transforms"):  # a user's project has such folders
         (tmp_path / own).mkdir()
         (tmp_path / own / "__init__.py").write_text("raise ImportError")

@@ -9,7 +9,7 @@ from runner_rigs import dead_address, http_server
 from gramsift.runners.choice import check_runner, choose_runner
 from gramsift.runners.flink import PipedFlinkRunner
 from gramsift.runners.spark import PySparkRunner
-from gramsift.transforms.core.build.block_store import needs_spill
+from gramsift.transforms.beam.spill import needs_spill
 from gramsift.transforms.core.errors import InputError
 
 

@@ -10,6 +10,7 @@ import google_crc32c
 from gramsift.pipeline.input.options import InputOptions
 from gramsift.pipeline.input.plan import plan_input
 from gramsift.pipeline.input.reader import Wanted
+from gramsift.pipeline.output.part_files import PartWriter
 
 TEXT_AND_LABEL = Wanted(("text",), "label")
 
@@ -79,3 +80,9 @@ def example(**features):
 
 def odd_labels(batch):
     return {row: "odd" for row, label in enumerate(batch["label"].to_pylist()) if label % 2}
+
+
+def write_part(path, format, batches, schema):
+    with PartWriter(path, format, schema) as writer:
+        for batch in batches:
+            writer.write(batch)

@@ -11,13 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gramsift.transforms.beam import BuildVocabulary
-from gramsift.transforms.core.build.spec import CountingJob
+from gramsift.transforms.beam.graph import vocabularies_of
+from gramsift.transforms.core.build.spec import BuildSpec
 from gramsift.transforms.core.count import ngram_counts, sketch
 from gramsift.transforms.core.count.batch_counter import BatchCounter
 from gramsift.transforms.core.encode.vocabulary import Vocabulary
 from gramsift.transforms.core.rank import conditional_gain, selection
-from gramsift.transforms.core.rank.selector import Selector
+from gramsift.transforms.core.rank.selection import Selector
 from gramsift.transforms.core.settings.features import RowOptions, TextOptions, features_of
 from gramsift.transforms.core.tokenize.corpus_totals import Totals
 from gramsift.transforms.core.tokenize.row_check import RowCheck
@@ -39,15 +39,15 @@ def random_rows(seed, rows=60, words=12, labels=4, several=False, skew=1.0, topi
     return pa.table({"text": texts, "label": row_labels, "weight": rng.choice([0, 0.1, 0.25, 1, 3.5], rows)})
 
 
-def counting_job(text="text", **settings):
+def build_spec(text="text", **settings):
     rows = RowOptions.among(settings)
-    return CountingJob(features_of(text, TextOptions.among(settings), rows), rows)
+    return BuildSpec(features_of(text, TextOptions.among(settings), rows), rows)
 
 
 def build_without_beam(table, batch_rows=1000, **settings):
     """The core's steps for the column `text`, unpruned and in one partition."""
     table = pa.table(table)
-    job = counting_job(**settings)
+    job = build_spec(**settings)
     feature, batches = job.features[-1], []
     for batch in table.to_batches(batch_rows):
         RowCheck(job.features, job.rows).require(batch)
@@ -55,7 +55,7 @@ def build_without_beam(table, batch_rows=1000, **settings):
         builder.add(batch)
         batches.append(TokenBatch.from_bytes(builder.finish().to_bytes()))
     totals = Totals.add([Totals.of(batch, (feature,)) for batch in batches], job.rows)
-    job.check(totals)
+    totals.check_usable(job.features, job.rows)
     blocks = [
         ngram_counts.Counts.from_bytes(block.to_bytes())
         for batch in batches
@@ -90,7 +90,7 @@ def collect(make, workers=1):
 
 
 def build_with_beam(elements, job, workers=1):
-    found, _ = collect(lambda pipeline: pipeline | beam.Create(elements) | BuildVocabulary._of(job), workers)
+    found, _ = collect(lambda pipeline: vocabularies_of(pipeline | beam.Create(elements), job), workers)
     return {vocabulary.name: vocabulary for vocabulary in found}
 
 

@@ -5,9 +5,9 @@ import dataclasses
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from inputs import write_part
 
 from gramsift.pipeline.output.manifest import Column, Manifest, Part, Records
-from gramsift.pipeline.output.part_files import write_part
 
 WIDTH = 12
 LABELS = ["ant", "bee", "cow"]

@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 from google.protobuf.message import DecodeError
 
-from gramsift.pipeline.tfrecord.example_parser import Examples
+from gramsift.pipeline.tfrecord.example_parser import ExampleParser
 
 KINDS = {"bytes_list": pa.large_binary(), "float_list": pa.float32(), "int64_list": pa.int64()}
 NAMES = ["", "a", "é" * 70]
@@ -58,7 +58,7 @@ def any_example(rng):
 
 def examples_of(payloads):
     edges = np.cumsum([0, *map(len, payloads)])
-    return Examples(b"".join(payloads), edges[:-1], edges[1:])
+    return ExampleParser(b"".join(payloads), edges[:-1], edges[1:])
 
 
 def check(payloads):

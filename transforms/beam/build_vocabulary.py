@@ -1,76 +1,101 @@
 """`BuildVocabulary`."""
 
 import dataclasses
-import os
-from typing import Any
+from typing import Never
 
 import apache_beam as beam
 
-from gramsift.transforms.beam.graph import rank
-from gramsift.transforms.beam.tokenize_stage import Tokenize, batches_and_totals
-from gramsift.transforms.core.build.block_store import Parcel, Store, load_table
-from gramsift.transforms.core.build.spec import CountingJob
+from gramsift.transforms.beam import spill
+from gramsift.transforms.beam.graph import vocabularies_of
+from gramsift.transforms.core.build.spec import BuildSpec
 from gramsift.transforms.core.encode.vocabulary import Vocabulary
 from gramsift.transforms.core.errors import InputError, refuse_unknown_settings
-from gramsift.transforms.core.rank import selection
 from gramsift.transforms.core.settings.budget import DEFAULT_WORKER_MEMORY, Budget
-from gramsift.transforms.core.settings.features import Columns, RowOptions, TextOptions, features_of
-from gramsift.transforms.core.tokenize import splitting
-from gramsift.transforms.core.tokenize.corpus_totals import Totals
-
-
-def _vocabulary(best: tuple[int, Parcel], job: CountingJob, totals: Totals) -> Vocabulary:
-    feature, shortlist = best
-    with job.monitor.guard():
-        each = job.features[feature]
-        return Vocabulary.of(selection.entries(load_table(shortlist), each), each, job.rows, totals)
+from gramsift.transforms.core.settings.features import (
+    DEFAULT_SPLIT,
+    AnyPath,
+    Columns,
+    Lengths,
+    Names,
+    RowOptions,
+    ScoreName,
+    TextOptions,
+    ValueKind,
+    Words,
+)
+from gramsift.transforms.core.settings.wording import python_wording
 
 
 @beam.typehints.with_output_types(Vocabulary)
 class BuildVocabulary(beam.PTransform):
-    """Takes Arrow record batches, Arrow tables or dict rows, and gives one `Vocabulary` for each text column.
+    """Takes Arrow record batches, Arrow tables, dicts or `beam.Row`s, and gives one `Vocabulary` for each text column.
 
     Args:
         text: A column, several, or a mapping from each column to settings of its own.
+        label: The column of labels, integers or strings.
+        weight: The column of row weights.
+        multi_label: A row may have a list of labels.
+        label_separator: Split a label cell on this text.
+        max_labels: Refuse a column with more distinct labels.
+        ngrams: N-gram lengths; 2 is bigrams alone.
+        split_on: RE2 pattern for what lies between tokens.
+        pretokenized: Each string of a list is one token, taken as it is.
+        keep_case: Do not lower-case the text.
+        stop_words: Words to remove before n-grams form, one a line.
+        char_ngrams: Add a vocabulary <column>_chars of character n-grams within words.
+        top_k: Entries to keep.
+        score: frequency, rows, mi, ami, info-gain, chi2, conditional-gain (default: mi with a label, else frequency).
+        min_rows: Keep only n-grams in at least this many rows.
+        min_score: Keep only n-grams with at least this score.
+        max_share: Keep only n-grams in at most this share of the rows.
+        per_label: Entries guaranteed to each label, out of `top_k`.
+        reserved: An entry that comes first, on top of `top_k`.
+        values: count, binary, tfidf, sequence.
+        oov_buckets: Ids for unknown n-grams (default: 0, or 1 for sequences).
+        room: Ids left free below the buckets, for a later update.
         worker_memory: What each worker may use, in bytes or as in "512MiB".
         spill_dir: Where a local runner spills; by default the system's temporary folder.
-        **settings: The command line's settings for rows and text, such as `label`, `ngrams`, `top_k` and `score`.
     """
 
     def __init__(
         self,
         text: Columns,
         *,
+        label: str | None = None,
+        weight: str | None = None,
+        multi_label: bool = False,
+        label_separator: str | None = None,
+        max_labels: int = 100000,
+        ngrams: Lengths = (1, 2),
+        split_on: str = DEFAULT_SPLIT,
+        pretokenized: bool = False,
+        keep_case: bool = False,
+        stop_words: Words = (),
+        char_ngrams: Lengths | None = None,
+        top_k: int = 100000,
+        score: ScoreName | None = None,
+        min_rows: int = 1,
+        min_score: float | None = None,
+        max_share: float = 1.0,
+        per_label: int = 0,
+        reserved: Names = (),
+        values: ValueKind = "count",
+        oov_buckets: int | None = None,
+        room: int = 0,
         worker_memory: int | str = DEFAULT_WORKER_MEMORY,
-        spill_dir: str | os.PathLike[str] | None = None,
-        **settings: Any,
+        spill_dir: AnyPath | None = None,
+        **unknown: Never,
     ) -> None:
         super().__init__()
-        refuse_unknown_settings("BuildVocabulary", settings, [*RowOptions.names(), *TextOptions.names()])
-        rows = RowOptions.among(settings)
-        features = features_of(text, TextOptions.among(settings), rows)
-        for feature in features:
-            splitting.check_pattern(feature.options.split_on)
-        self._job = CountingJob(features, rows, Budget.of(worker_memory))
-        self._spill_dir, self._owns_store = spill_dir, True
-
-    @classmethod
-    def _of(cls, job: CountingJob) -> "BuildVocabulary":
-        """For the command line, which keeps the spill folder of a job that fails."""
-        transform = cls.__new__(cls)
-        beam.PTransform.__init__(transform)
-        transform._job, transform._owns_store = job, False
-        return transform
+        refuse_unknown_settings("BuildVocabulary", unknown, [*RowOptions.names(), *TextOptions.names()])
+        with python_wording():
+            self._spec = BuildSpec.of(text, locals(), Budget.of(worker_memory))
+        self._spill_dir = spill_dir
 
     def expand(self, rows: beam.PCollection) -> beam.PCollection:
         if not rows.is_bounded or not rows.windowing.is_default():
             raise InputError("BuildVocabulary needs a bounded PCollection in the global window.")
-        job = self._job
-        if self._owns_store:
-            job = dataclasses.replace(job, store=Store.for_pipeline(rows.pipeline, self._spill_dir))
-        batches, totals = batches_and_totals(rows | "Tokenize" >> beam.ParDo(Tokenize(job)), job)
-        totals = beam.pvalue.AsSingleton(totals)
-        vocabularies = rank(batches, totals, job) | "Entries" >> beam.Map(_vocabulary, job, totals)
-        if self._owns_store:
-            job.store.remove_after(vocabularies)
+        spec = dataclasses.replace(self._spec, store=spill.store_for(rows.pipeline, self._spill_dir))
+        vocabularies = vocabularies_of(rows, spec)
+        spill.remove_after(vocabularies, spec.store)
         return vocabularies

@@ -1,46 +1,52 @@
 """`EncodeText`."""
 
 import collections
-import dataclasses
 import os
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import apache_beam as beam
+import numpy as np
 import pyarrow as pa
 from apache_beam.utils.shared import Shared
 from apache_beam.utils.windowed_value import WindowedValue
 
 from gramsift.transforms.core.build import inputs
-from gramsift.transforms.core.build.monitor import Monitor
+from gramsift.transforms.core.build.monitor import Monitor, guarded
 from gramsift.transforms.core.encode.record_encoder import RecordEncoder, refuse_collisions
 from gramsift.transforms.core.encode.vocabulary import Vocabulary
+from gramsift.transforms.core.errors import InputError
 from gramsift.transforms.core.settings import declare
+from gramsift.transforms.core.settings.wording import reword_for_python
 
 _Given = Vocabulary | str | os.PathLike[str]
+_RECORDS, _REJECTED = "records", "rejected"
 
 
-@dataclasses.dataclass(frozen=True)
-class EncodedSource(inputs.RowSource):
-    """A source's records. They are made as they are read, so that the next step can write them in order."""
+class SharedEncoder:
+    """Loads vocabularies once for all the threads of a worker."""
 
-    source: Any
-    encoder: RecordEncoder
-    keep: tuple[str, ...]
+    def __init__(self) -> None:
+        self._shared, self._tag = Shared(), uuid.uuid4().hex
 
-    def batches(self, tallies: collections.Counter[str]) -> Iterator[pa.RecordBatch]:
-        return (self.encoder.encode(batch, tallies, self.keep) for batch in self.source.batches(tallies))
+    def get(self, given: Iterable[_Given]) -> RecordEncoder:
+        def load() -> RecordEncoder:
+            beam.metrics.Metrics.counter("gramsift", "vocabulary_loads").inc()
+            return RecordEncoder([each if isinstance(each, Vocabulary) else Vocabulary.load(each) for each in given])
+
+        return self._shared.acquire(load, self._tag)  # type: ignore[no-any-return]
 
 
 class _Encode(beam.DoFn):
-    def __init__(self, keep: tuple[str, ...]) -> None:
-        self._keep = keep
-        self._shared, self._tag = Shared(), uuid.uuid4().hex
+    monitor = Monitor()
+
+    def __init__(self, keep: tuple[str, ...], skip: bool) -> None:
+        self._keep, self._skip, self._shared = keep, skip, SharedEncoder()
         self._encoder: Any = None
 
     def start_bundle(self) -> None:
-        self._dicts: list[WindowedValue] = []
+        self._held: list[WindowedValue] = []
 
     def process(
         self,
@@ -50,21 +56,19 @@ class _Encode(beam.DoFn):
         window: Any = beam.DoFn.WindowParam,
     ) -> Any:
         if self._encoder is None:
-            with Monitor().guard():
-                self._encoder = self._shared.acquire(lambda: self._load(given), self._tag)
-        if isinstance(rows, Mapping):
-            self._dicts.append(WindowedValue(rows, timestamp, [window]))
-            return self._encode_dicts() if len(self._dicts) >= inputs.DICT_ROWS_AT_A_TIME else None
-        if isinstance(rows, inputs.RowSource):
-            return [EncodedSource(rows, self._encoder, self._keep)]
-        return self._encode_batches(rows)
+            self._load(given)
+        if inputs.as_dict(rows) is None:
+            return self._encode_batches(rows)
+        self._held.append(WindowedValue(rows, timestamp, [window]))
+        return self.finish_bundle() if len(self._held) >= inputs.DICT_ROWS_AT_A_TIME else None
 
     def finish_bundle(self) -> Any:
-        return self._encode_dicts()
+        held, self._held = self._held, []
+        return self._encode_rows(held) if held else None
 
-    def _load(self, given: Iterable[_Given]) -> RecordEncoder:
-        beam.metrics.Metrics.counter("gramsift", "vocabulary_loads").inc()
-        return RecordEncoder([v if isinstance(v, Vocabulary) else Vocabulary.load(v) for v in given])
+    @guarded
+    def _load(self, given: Iterable[_Given]) -> None:
+        self._encoder = self._shared.get(given)
 
     def _encode(self, batch: pa.RecordBatch, keep: Sequence[str]) -> pa.RecordBatch:
         tallies: collections.Counter[str] = collections.Counter()
@@ -73,28 +77,48 @@ class _Encode(beam.DoFn):
             beam.metrics.Metrics.counter("gramsift", name).inc(count)
         return records
 
-    def _encode_batches(self, rows: pa.RecordBatch | pa.Table) -> Iterator[pa.RecordBatch]:
-        with Monitor().guard():
-            for batch in inputs.slices(rows, self._encoder.check):
-                yield self._encode(batch, self._keep)
-
-    def _encode_dicts(self) -> list[WindowedValue]:
-        """Kept values bypass Arrow, so they can be any Python object."""
-        held, self._dicts = self._dicts, []
-        if not held:
-            return []
+    @guarded
+    def _encode_batches(self, rows: pa.RecordBatch | pa.Table) -> Iterator[Any]:
         check = self._encoder.check
-        with Monitor().guard():
-            records = self._encode(inputs.batch_of_dicts([row.value for row in held], check), ())
-            refuse_collisions(records.schema.names, self._keep)
-            return [
-                row.with_value(record | inputs.pick(row.value, self._keep))
-                for row, record in zip(held, records.to_pylist(), strict=True)
-            ]
+        for batch in inputs.slices(rows, None if self._skip else check):
+            if self._skip:
+                check.check_schema(batch.schema)
+                faults = check(batch)
+                for row, reason in sorted(faults.items()):
+                    yield beam.pvalue.TaggedOutput(_REJECTED, _rejected(batch.take([row]), reason))
+                batch = batch.take(np.delete(np.arange(len(batch)), list(faults))) if faults else batch
+            yield self._encode(batch, self._keep)
+
+    @guarded
+    def _encode_rows(self, held: list[WindowedValue]) -> Iterator[Any]:
+        """Kept values bypass Arrow, so they can be any Python object. Bad rows are found by halving the list."""
+        rows = [inputs.as_dict(each.value) or {} for each in held]
+        try:
+            batch = inputs.batch_of_dicts(rows, self._encoder.check)
+            kept = [inputs.pick(row, self._keep) for row in rows]
+        except InputError as error:
+            if not self._skip:
+                raise
+            if len(held) == 1:
+                yield beam.pvalue.TaggedOutput(_REJECTED, held[0].with_value(_rejected(held[0].value, str(error))))
+            else:
+                yield from self._encode_rows(held[: len(held) // 2])
+                yield from self._encode_rows(held[len(held) // 2 :])
+            return
+        records = self._encode(batch, ())
+        refuse_collisions(records.schema.names, self._keep)
+        for row, record, own in zip(held, records.to_pylist(), kept, strict=True):
+            yield row.with_value(record | own if isinstance(row.value, Mapping) else beam.Row(**record, **own))
+
+
+def _rejected(row: Any, reason: str) -> dict[str, Any]:
+    beam.metrics.Metrics.counter("gramsift", "rejected").inc()
+    reword_for_python(error := InputError(reason))
+    return {"row": row, "reason": str(error)}
 
 
 class EncodeText(beam.PTransform):
-    """Gives a record for each row: Arrow record batches for Arrow input, and dicts for dicts.
+    """Gives a record for each row: Arrow record batches for Arrow input, dicts for dicts, and `beam.Row`s for those.
 
     A record has `<column>_ids`, `<column>_values`, `label_id`, `weight` and the kept columns.
 
@@ -104,14 +128,22 @@ class EncodeText(beam.PTransform):
     Args:
         vocabularies: The output of `BuildVocabulary`; or one or more `Vocabulary` objects or Parquet paths.
         keep: Columns to copy into the records.
+        on_error: With "skip", a bad row does not fail the job, and the result unpacks to `records, rejected`.
+            A rejected element is a dict of the `row` as it came and the `reason`.
     """
 
     def __init__(
-        self, vocabularies: beam.PCollection | _Given | Sequence[_Given], *, keep: str | Sequence[str] = ()
+        self,
+        vocabularies: beam.PCollection | _Given | Sequence[_Given],
+        *,
+        keep: str | Sequence[str] = (),
+        on_error: Literal["stop", "skip"] = "stop",
     ) -> None:
         super().__init__()
+        if on_error not in ("stop", "skip"):
+            raise InputError(f"on_error is {on_error!r}, but must be one of stop, skip.")
         self._given = [vocabularies] if isinstance(vocabularies, Vocabulary | str | os.PathLike) else vocabularies
-        self._keep = declare.strings(keep)
+        self._keep, self._skip = declare.strings(keep), on_error == "skip"
 
     def infer_output_type(self, input_type: Any) -> Any:
         if input_type in (pa.RecordBatch, pa.Table):
@@ -119,7 +151,8 @@ class EncodeText(beam.PTransform):
         is_dict = input_type is dict or isinstance(input_type, beam.typehints.typehints.DictConstraint)
         return dict[str, Any] if is_dict else Any
 
-    def expand(self, rows: beam.PCollection) -> beam.PCollection:
+    def expand(self, rows: beam.PCollection) -> Any:
         given = beam.pvalue.AsIter(self._given) if isinstance(self._given, beam.PCollection) else self._given
-        encode = beam.ParDo(_Encode(self._keep), given)
-        return rows | "Encode" >> encode.with_output_types(self.infer_output_type(rows.element_type))
+        encode = beam.ParDo(_Encode(self._keep, self._skip), given)
+        encode = encode.with_output_types(self.infer_output_type(rows.element_type))
+        return rows | "Encode" >> (encode.with_outputs(_REJECTED, main=_RECORDS) if self._skip else encode)

@@ -1,4 +1,4 @@
-"""Runs a counting job as a TFT analyzer: each span is tokenized apart, and then all are ranked together.
+"""Runs a build as a TFT analyzer: each span is tokenized apart, and then all are ranked together.
 
 TFT's public `ptransform_analyzer` cannot give a file and a number from one analysis, so this builds the nodes that it
 would. That ties it to one minor version of TFT.
@@ -20,11 +20,14 @@ from apache_beam.transforms.window import GlobalWindows
 from tensorflow_transform import analyzer_nodes, analyzers, annotators, nodes
 from tensorflow_transform.beam.experimental import PTransformAnalyzer
 
+from gramsift.transforms.beam import spill
 from gramsift.transforms.beam.graph import rank
-from gramsift.transforms.beam.tokenize_stage import BATCH, TOTALS, Tokenize, batches_and_totals
+from gramsift.transforms.beam.tokenize_stage import Tokenize, batches_and_totals
 from gramsift.transforms.core import files
-from gramsift.transforms.core.build.block_store import Parcel, Spilled, Store, load, load_table
-from gramsift.transforms.core.build.spec import CountingJob
+from gramsift.transforms.core.build.block_store import BlockStore, Parcel, Spilled, load, load_table
+from gramsift.transforms.core.build.monitor import guarded
+from gramsift.transforms.core.build.spec import BuildSpec
+from gramsift.transforms.core.build.tokenizing import BATCH, TOTALS
 from gramsift.transforms.core.errors import InputError
 from gramsift.transforms.core.settings.features import TOKEN_SETTINGS
 from gramsift.transforms.core.tokenize.corpus_totals import Totals
@@ -35,7 +38,7 @@ _CACHE_FORMAT = 2  # of `TokenBatch` and `Totals` as bytes
 _GATHER_BYTES = 4 << 20
 
 Folder = str | os.PathLike[str]
-# From the job, a feature, its final shortlist, the totals and a folder to write in: the values of its outputs.
+# From the spec, a feature, its final shortlist, the totals and a folder to write in: the values of its outputs.
 Finish = Callable[[Any, int, pa.Table, Totals, str], Sequence[Any]]
 NUMBER = analyzer_nodes.TensorInfo(tf.int64, [], None)
 FLOATS = analyzer_nodes.TensorInfo(tf.float64, [None], None)
@@ -55,8 +58,8 @@ def register(file_name: str, key: str | None, size: tf.Tensor, file_format: str 
 
 
 class _TokenizeTensors(Tokenize):
-    def __init__(self, job: CountingJob, names: list[str]) -> None:
-        super().__init__(job)
+    def __init__(self, spec: BuildSpec, names: list[str]) -> None:
+        super().__init__(spec)
         self._names = names
 
     def start_bundle(self) -> None:
@@ -79,7 +82,7 @@ class _TokenizeTensors(Tokenize):
         return super().process(columns.to_arrow(self._names, held))
 
 
-class _LastingStore(Store):
+class _LastingStore(BlockStore):
     def put(self, data: bytes) -> Parcel:
         """Named by content, so that analyzing a span again does not fill the folder."""
         path = files.join(str(self.folder), f"tokens-{hashlib.sha256(data).hexdigest()[:32]}")
@@ -108,38 +111,38 @@ class _CacheCoder(analyzer_nodes.CacheCoder):
 
 
 class _TokenizeSpan(beam.PTransform):
-    def __init__(self, job: CountingJob, names: list[str], cache_dir: str | None) -> None:
+    def __init__(self, spec: BuildSpec, names: list[str], cache_dir: str | None) -> None:
         super().__init__()
-        self._job, self._names, self._cache_dir = job, names, cache_dir
-        self._spill: Store | None = None
+        self._spec, self._names, self._cache_dir = spec, names, cache_dir
+        self._spill: BlockStore | None = None
         # Only a cacheable step runs span by span; for any other, the Direct runner first joins all spans in memory.
         # So with no lasting folder this one is cacheable still, under a key that never comes again.
         self._cache_key = cache_dir or uuid.uuid4().hex
 
-    def spill(self, pipeline: beam.Pipeline) -> Store:
+    def store(self, pipeline: beam.Pipeline) -> BlockStore:
         """One for all spans, and for the ranking that removes it."""
-        self._spill = self._spill or Store.for_pipeline(pipeline, None)
+        self._spill = self._spill or spill.store_for(pipeline, None)
         return self._spill
 
     def expand(self, tensors: beam.PCollection) -> beam.PCollection:
-        store = _LastingStore(self._cache_dir) if self._cache_dir else self.spill(tensors.pipeline)
-        return tensors | beam.ParDo(_TokenizeTensors(dataclasses.replace(self._job, store=store), self._names))
+        store = _LastingStore(self._cache_dir) if self._cache_dir else self.store(tensors.pipeline)
+        return tensors | beam.ParDo(_TokenizeTensors(dataclasses.replace(self._spec, store=store), self._names))
 
     def __repr__(self) -> str:
         """TFT's cache key. It leaves out the settings of ranking, which may change and still find the cache."""
-        job = self._job
+        spec = self._spec
         features = [
             (each.name, each.counted_lengths, [getattr(each.options, name) for name in TOKEN_SETTINGS])
-            for each in job.features
+            for each in spec.features
         ]
-        return repr((_CACHE_FORMAT, TOKENIZER_VERSION, self._cache_key, features, job.rows, job.keep_every_token))
+        return repr((_CACHE_FORMAT, TOKENIZER_VERSION, self._cache_key, features, spec.rows, spec.keep_every_token))
 
     __str__ = __repr__
 
 
-def _finished(best: tuple[int, Parcel], job: CountingJob, totals: Totals, finish: Finish, folder: str) -> Any:
-    with job.monitor.guard():
-        return best[0], finish(job, best[0], load_table(best[1]), totals, folder)
+@guarded
+def _finished(best: tuple[int, Parcel], spec: BuildSpec, totals: Totals, finish: Finish, folder: str) -> Any:
+    return best[0], finish(spec, best[0], load_table(best[1]), totals, folder)
 
 
 def _output(finished: tuple[int, Sequence[Any]], feature: int, index: int) -> list[np.ndarray]:
@@ -147,40 +150,39 @@ def _output(finished: tuple[int, Sequence[Any]], feature: int, index: int) -> li
 
 
 class _Rank(PTransformAnalyzer):
-    def __init__(self, job: CountingJob, spans: _TokenizeSpan, finish: Finish, outputs: int) -> None:
+    def __init__(self, spec: BuildSpec, spans: _TokenizeSpan, finish: Finish, outputs: int) -> None:
         super().__init__()
-        self._job, self._spans, self._finish, self._outputs = job, spans, finish, outputs
+        self._spec, self._spans, self._finish, self._outputs = spec, spans, finish, outputs
 
     def expand(self, tokenized: beam.PCollection) -> Any:  # Beam warns about a tuple in a type hint
-        job = dataclasses.replace(self._job, store=self._spans.spill(tokenized.pipeline))
-        batches, totals = batches_and_totals(tokenized, job)
-        if not job.store.folder:
+        spec = dataclasses.replace(self._spec, store=self._spans.store(tokenized.pipeline))
+        batches, totals = batches_and_totals(tokenized, spec)
+        if not spec.store.folder:
             batches |= "LoadCached" >> beam.Map(load)
-        totals = beam.pvalue.AsSingleton(totals)
-        finish = beam.Map(_finished, job, totals, self._finish, self.base_temp_dir)
-        finished = rank(batches, totals, job) | "Finish" >> finish
-        job.store.remove_after(finished)
+        finish = beam.Map(_finished, spec, totals, self._finish, self.base_temp_dir)
+        finished = rank(batches, totals, spec) | "Finish" >> finish
+        spill.remove_after(finished, spec.store)
         return tuple(
             finished | f"Output{feature}.{index}" >> beam.FlatMap(_output, feature, index)
-            for feature in range(len(job.features))
+            for feature in range(len(spec.features))
             for index in range(self._outputs)
         )
 
 
 def analyze(
     rows: Mapping[str, tf.RaggedTensor],
-    job: CountingJob,
+    spec: BuildSpec,
     finish: Finish,
     outputs: Sequence[analyzer_nodes.TensorInfo],
     cache_dir: Folder | None,
 ) -> list[list[tf.Tensor]]:
-    """For each of the job's features, the tensors that stand for what `finish` will return."""
+    """For each of the spec's features, the tensors that stand for what `finish` will return."""
     if tf.executing_eagerly():
         raise InputError("An analyzer must be called inside a `preprocessing_fn` that TFT runs.")
     folder = None if cache_dir is None else os.fspath(cache_dir)
     if folder and files.is_local(folder):
         folder = os.path.abspath(folder)
-    spans = _TokenizeSpan(job, list(rows), folder)
+    spans = _TokenizeSpan(spec, list(rows), folder)
     inputs = analyzer_nodes.get_input_tensors_value_nodes(columns.to_tensors(rows))
     with tf.compat.v1.name_scope("tokenize"):
         tokenized = nodes.apply_operation(
@@ -195,9 +197,9 @@ def analyze(
         results = nodes.apply_multi_output_operation(
             analyzer_nodes.PTransform,
             tokenized,
-            ptransform=_Rank(job, spans, finish, len(outputs)),
-            output_tensor_info_list=[*outputs] * len(job.features),
+            ptransform=_Rank(spec, spans, finish, len(outputs)),
+            output_tensor_info_list=[*outputs] * len(spec.features),
             is_partitionable=False,
         )
         tensors = map(analyzer_nodes.wrap_as_tensor, results)
-        return [[next(tensors) for _ in outputs] for _ in job.features]
+        return [[next(tensors) for _ in outputs] for _ in spec.features]

@@ -9,10 +9,11 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_transform import analyzers, mappers, tf_utils
 
+from gramsift.transforms.core.build.spec import BuildSpec
 from gramsift.transforms.core.errors import InputError
 from gramsift.transforms.core.settings.features import RowOptions, TextOptions, features_of
 from gramsift.transforms.tft import analyzer, tensors
-from gramsift.transforms.tft.ranker import Quota, TftJob
+from gramsift.transforms.tft.ranker import Quota, TftRanker
 from gramsift.transforms.tft.tensors import AnyTensor
 from gramsift.transforms.tft.vocabulary_file import VocabularyFile
 
@@ -67,14 +68,14 @@ def vocabulary(
             max_labels=_MOST,
         )
         options = TextOptions(pretokenized=True, ngrams=(1, 1), top_k=min(quota.top_k or _MOST, _MOST))
-        job = TftJob(
+        min_diff = _number("min_diff_from_avg", min_diff_from_avg, least=0)
+        spec = BuildSpec(
             features_of("x", options, rows),
             rows,
+            ranker=TftRanker(quota, coverage if key_fn else None, use_adjusted_mutual_info, min_diff),
+            repeats=True,
+            any_bytes=True,
             keep_every_token=file_format != "text",
-            quota=quota,
-            coverage=coverage if key_fn else None,
-            adjusted=use_adjusted_mutual_info,
-            min_diff_from_avg=_number("min_diff_from_avg", min_diff_from_avg, least=0),
         )
         file = VocabularyFile(
             name=analyzers._get_vocab_filename(vocab_filename, store_frequency),
@@ -83,10 +84,11 @@ def vocabulary(
             store_frequency=bool(store_frequency),
             whole_scores=labels is None and (weights is None or weights.dtype.is_integer),
             fingerprint_shuffle=bool(fingerprint_shuffle),
+            quota=quota,
             reserved=_reserved(reserved_tokens, file_format),
         )
         outputs = [analyzer.asset(file.stand_in, file_format), analyzer.NUMBER]
-        ((path, size),) = analyzer.analyze(columns, job, file.write, outputs, cache_dir)
+        ((path, size),) = analyzer.analyze(columns, spec, file.write, outputs, cache_dir)
         analyzer.register(file.name, vocab_filename, size, file_format)
         return path
 

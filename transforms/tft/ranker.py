@@ -1,4 +1,4 @@
-"""A counting job that chooses entries by the rules of `tft.vocabulary`."""
+"""Chooses entries by the rules of `tft.vocabulary`."""
 
 import collections
 import dataclasses
@@ -11,13 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from gramsift.transforms.core.arrays import ragged
-from gramsift.transforms.core.build.spec import CountingJob
 from gramsift.transforms.core.count.ngram_counts import Counts
 from gramsift.transforms.core.rank import selection
 from gramsift.transforms.core.rank.bounds import Bound
 from gramsift.transforms.core.rank.scores import Scorer
+from gramsift.transforms.core.settings.features import Feature, RowOptions
 from gramsift.transforms.core.tokenize.corpus_totals import Totals
-from gramsift.transforms.core.tokenize.row_check import RowCheck
 from gramsift.transforms.tft.scoring import LabelScorer, over_all_rows
 
 _SHORTLIST = pa.schema({"ngram": pa.large_binary(), "score": pa.float64()})
@@ -49,56 +48,43 @@ class Quota:
 
 
 @dataclasses.dataclass(frozen=True)
-class _Selector:
-    job: "TftJob"
-    score: Callable[[Counts], np.ndarray]
+class TftRanker:
+    """A `Ranker` whose vocabulary is all that either quota chooses."""
 
-    def shortlist(self, counts: Counts) -> pa.Table:
-        return self.job.trim(0, [pa.table([counts.ngrams, self.score(counts)], schema=_SHORTLIST)])
+    quota: Quota
+    coverage: Quota | None
+    adjusted: bool
+    min_diff_from_avg: float | None
 
-
-@dataclasses.dataclass(frozen=True)
-class TftJob(CountingJob):
-    """It has one feature, whose tokens are any bytes. The vocabulary is all that either quota chooses."""
-
-    repeats: bool = True
-    quota: Quota = Quota()
-    coverage: Quota | None = None
-    adjusted: bool = False
-    min_diff_from_avg: float | None = None
-
-    def row_check(self) -> RowCheck:
-        return _AnyBytes(self.features, self.rows)
-
-    def check(self, totals: Totals) -> None:
+    def check(self, features: tuple[Feature, ...], rows: RowOptions, totals: Totals) -> None:
         """TFT makes a vocabulary of any input, even of none."""
 
-    def pruned(self, feature: int) -> bool:
+    def can_prune(self, feature: Feature, rows: RowOptions) -> bool:
         # A key's best token may have any score, so coverage leaves no floor to prune by.
-        return self.prune and self.quota.top_k is not None and self.coverage is None
+        return self.quota.top_k is not None and self.coverage is None
 
-    def bound(self, feature: int, totals: Totals) -> Bound:
+    def bound(self, feature: Feature, rows: RowOptions, totals: Totals) -> Bound:
         # It holds with `min_diff_from_avg` too: it bounds each label's term, and is never negative.
-        return super().bound(feature, over_all_rows(dataclasses.replace(totals, weight=totals.weight or 1)))
+        usable = dataclasses.replace(totals, rows=totals.rows or 1, weight=totals.weight or 1)
+        return Bound.of(feature, rows, over_all_rows(usable))
 
-    def selector(self, feature: int, totals: Totals) -> Any:
-        if self.rows.label:
-            return _Selector(self, LabelScorer(totals, self.rows, self.adjusted, self.min_diff_from_avg))
-        return _Selector(self, functools.partial(Scorer(totals, self.rows).score, "frequency"))
+    def shortlister(self, feature: Feature, rows: RowOptions, totals: Totals) -> Callable[[Counts], pa.Table]:
+        score: Callable[[Counts], np.ndarray]
+        if rows.label:
+            score = LabelScorer(totals, rows, self.adjusted, self.min_diff_from_avg)
+        else:
+            score = functools.partial(Scorer(totals, rows).score, "occurrences")
+        return lambda counts: self.trim(feature, [pa.table([counts.ngrams, score(counts)], schema=_SHORTLIST)])
 
-    def trim(self, feature: int, shortlists: Iterable[pa.Table]) -> pa.Table:
+    def trim(self, feature: Feature, shortlists: Iterable[pa.Table]) -> pa.Table:
         table = pa.concat_tables([_SHORTLIST.empty_table(), *shortlists])
         wanted = np.zeros(len(table), bool)
         for quota in filter(None, (self.quota, self.coverage)):
             wanted[quota.chosen(table)] = True
         return table.filter(wanted)
 
-    def least_cell_to_count(self, feature: int, shortlist: pa.Table, totals: Totals) -> int:
+    def least_cell_to_count(self, feature: Feature, shortlist: pa.Table, bound: Bound, totals: Totals) -> int:
         full = len(shortlist) == self.quota.top_k
-        floor = ragged.to_numpy(shortlist["score"]).min() if full else self.quota.threshold or -math.inf
-        return self.bound(feature, totals).least_cell(floor) if totals.rows else 0
-
-
-class _AnyBytes(RowCheck):
-    def __call__(self, batch: pa.RecordBatch) -> dict[int, str]:
-        return RowCheck((), self.options)(batch)
+        return bound.least_cell(
+            ragged.to_numpy(shortlist["score"]).min() if full else self.quota.threshold or -math.inf
+        )

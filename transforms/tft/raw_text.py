@@ -1,6 +1,6 @@
 """`text_features`: the analysis tokenizes in Arrow, and the graph that it leaves tokenizes in TF ops."""
 
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 import pyarrow as pa
@@ -9,12 +9,23 @@ import tensorflow_transform as tft
 from tensorflow_transform import analyzers
 
 from gramsift.transforms.core import files
-from gramsift.transforms.core.build.spec import CountingJob
+from gramsift.transforms.core.build.spec import BuildSpec
 from gramsift.transforms.core.encode.vocabulary import Vocabulary
 from gramsift.transforms.core.errors import InputError, refuse_unknown_settings
 from gramsift.transforms.core.rank import selection
-from gramsift.transforms.core.settings.features import Feature, RowOptions, TextOptions, features_of
-from gramsift.transforms.core.tokenize import splitting
+from gramsift.transforms.core.settings.budget import Budget
+from gramsift.transforms.core.settings.features import (
+    DEFAULT_SPLIT,
+    Feature,
+    Lengths,
+    Names,
+    RowOptions,
+    ScoreName,
+    TextOptions,
+    ValueKind,
+    Words,
+)
+from gramsift.transforms.core.settings.wording import python_wording
 from gramsift.transforms.core.tokenize.corpus_totals import Totals
 from gramsift.transforms.tft import analyzer, encoding, tensors
 from gramsift.transforms.tft.tensors import AnyTensor
@@ -28,8 +39,27 @@ def text_features(
     *,
     weights: AnyTensor | None = None,
     name: str = "text",
+    multi_label: bool = False,
+    label_separator: str | None = None,
+    max_labels: int = 100000,
+    ngrams: Lengths = (1, 2),
+    split_on: str = DEFAULT_SPLIT,
+    pretokenized: bool = False,
+    keep_case: bool = False,
+    stop_words: Words = (),
+    char_ngrams: Lengths | None = None,
+    top_k: int = 100000,
+    score: ScoreName | None = None,
+    min_rows: int = 1,
+    min_score: float | None = None,
+    max_share: float = 1.0,
+    per_label: int = 0,
+    reserved: Names = (),
+    values: ValueKind = "count",
+    oov_buckets: int | None = None,
+    room: int = 0,
     cache_dir: analyzer.Folder | None = None,
-    **settings: Any,
+    **unknown: Never,
 ) -> dict[str, encoding.Encoded]:
     """Builds the vocabulary that the command line would, and encodes the text with it.
 
@@ -39,22 +69,23 @@ def text_features(
         weights: A number for each row.
         name: Of the feature, and of its vocabulary in TFT's look-ups.
         cache_dir: As for `vocabulary`.
-        **settings: The command line's settings for rows and text, such as `ngrams`, `top_k`, `score` and `values`.
+
+    The other arguments are as in `BuildVocabulary`.
 
     Returns:
         `{name: feature}`, and `name + "_chars"` too with `char_ngrams`. A feature is a float32 `SparseTensor` of shape
         [rows, width], or a `RaggedTensor` of ids for `values="sequence"`.
     """
-    refuse_unknown_settings("text_features", settings, _SETTINGS)
+    refuse_unknown_settings("text_features", unknown, _SETTINGS)
     if name in ("labels", "weights"):
         raise InputError(f"`name` cannot be {name!r}, which stands for the argument of that name.")
     given = {"label": None if labels is None else "labels", "weight": None if weights is None else "weights"}
-    rows = RowOptions.among(settings | given)
-    job = CountingJob(features_of(name, TextOptions.among(settings), rows), rows)
-    splitting.check_pattern(job.features[0].options.split_on)
+    with python_wording(label="labels", weight="weights"):
+        spec = BuildSpec.of(name, locals() | given, Budget())
+    rows = spec.rows
 
     with tf.compat.v1.name_scope("text_features"):
-        columns = {name: encoding.text_rows(text, job.features[0].options)}
+        columns = {name: encoding.text_rows(text, spec.features[0].options)}
         if labels is not None:
             tensors.require_tensor(labels, "labels", "strings" if rows.label_separator else "integers or strings")
             columns["labels"] = (
@@ -66,16 +97,16 @@ def text_features(
             tensors.require_tensor(weights, "weights", "floats or integers")
             columns["weights"] = tensors.single_values(weights, "weights", "A weight is a row's, not a token's.")
         outputs = [analyzer.asset(b"stand-in"), analyzer.NUMBER, analyzer.FLOATS]
-        analyzed = analyzer.analyze(columns, job, _write, outputs, cache_dir)
+        analyzed = analyzer.analyze(columns, spec, _write, outputs, cache_dir)
         return {
             feature.name: _encoded(columns[name], feature, *results)
-            for feature, results in zip(job.features, analyzed, strict=True)
+            for feature, results in zip(spec.features, analyzed, strict=True)
         }
 
 
-def _write(job: CountingJob, index: int, shortlist: pa.Table, totals: Totals, folder: str) -> tuple[str, int, Any]:
-    feature = job.features[index]
-    vocabulary = Vocabulary.of(selection.entries(shortlist, feature), feature, job.rows, totals)
+def _write(spec: BuildSpec, index: int, shortlist: pa.Table, totals: Totals, folder: str) -> tuple[str, int, Any]:
+    feature = spec.features[index]
+    vocabulary = Vocabulary.of(selection.entries(shortlist, feature), feature, spec.rows, totals)
     path = files.join(folder, analyzers.sanitized_vocab_filename(feature.name))
     vocabulary.save(f"{path}.txt")
     files.move(f"{path}.txt", path)

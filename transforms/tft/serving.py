@@ -12,7 +12,7 @@ from gramsift.transforms.core.errors import InputError
 from gramsift.transforms.core.settings.features import TextOptions
 from gramsift.transforms.tft import encoding, tensors
 
-Source = Vocabulary | str | os.PathLike[str]
+Stored = Vocabulary | str | os.PathLike[str]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,7 +25,7 @@ class _Entries:
     oov_start: int
 
     @classmethod
-    def of(cls, source: Source) -> "_Entries":
+    def of(cls, source: Stored) -> "_Entries":
         vocabulary = source if isinstance(source, Vocabulary) else Vocabulary.load(source)
         options = vocabulary.feature.options
         idf = [*vocabulary.table["idf"].to_pylist(), vocabulary.unknown_idf] if options.values == "tfidf" else []
@@ -55,7 +55,7 @@ class TextEncoder(keras.layers.Layer):
         vocabulary: A `Vocabulary`, or the path of `OUT/vocabulary/<column>.parquet`. The layer keeps a copy.
     """
 
-    def __init__(self, vocabulary: Source, **kwargs: Any) -> None:
+    def __init__(self, vocabulary: Stored, **kwargs: Any) -> None:
         if keras.backend.backend() != "tensorflow":
             raise InputError("TextEncoder is made of TensorFlow ops. Set KERAS_BACKEND=tensorflow.")
         super().__init__(**kwargs)
@@ -85,11 +85,12 @@ class TextEncoder(keras.layers.Layer):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "TextEncoder":
+        TextOptions.stored(config["vocabulary"]["settings"], "This TextEncoder")
         arguments: dict[str, Any] = config | {"vocabulary": _Entries(**config["vocabulary"])}
         return cls(**arguments)
 
 
-def export_saved_model(vocabulary: Source, folder: str | os.PathLike[str]) -> None:
+def export_saved_model(vocabulary: Stored, folder: str | os.PathLike[str]) -> None:
     """Writes a SavedModel that encodes raw strings. Loading it takes TensorFlow and tensorflow-text alone.
 
     The loaded model is called as `TextEncoder` is, with [rows] strings or a ragged [rows, None] of them. Its signatures

@@ -8,9 +8,10 @@ import tensorflow as tf
 from tensorflow_transform import analyzers
 
 from gramsift.transforms.core import files
+from gramsift.transforms.core.build.spec import BuildSpec
 from gramsift.transforms.core.rank import selection
 from gramsift.transforms.core.tokenize.corpus_totals import Totals
-from gramsift.transforms.tft.ranker import TftJob
+from gramsift.transforms.tft.ranker import Quota
 
 _RESERVED_SCORE = -1
 
@@ -23,15 +24,16 @@ class VocabularyFile:
     store_frequency: bool
     whole_scores: bool  # written as 3, not as 3.0
     fingerprint_shuffle: bool
+    quota: Quota
     reserved: tuple[bytes, ...]
 
     @property
     def stand_in(self) -> bytes:
         return self._line(*analyzers.get_empy_vocabulary_dummy_value(self.dtype))
 
-    def write(self, job: TftJob, feature: int, shortlist: pa.Table, totals: Totals, folder: str) -> tuple[str, int]:
+    def write(self, spec: BuildSpec, feature: int, shortlist: pa.Table, totals: Totals, folder: str) -> tuple[str, int]:
         """Returns the file's path and its number of entries."""
-        lines = [self._line(*entry) for entry in self._entries(job, shortlist)]
+        lines = [self._line(*entry) for entry in self._entries(shortlist)]
         path = files.join(folder, self.name)
         if self.file_format == "text":
             files.write_bytes(path, b"\n".join([*lines, b""]))
@@ -42,13 +44,17 @@ class VocabularyFile:
                 writer.write(line)
         return f"{path}.tfrecord.gz", len(lines)
 
-    def _entries(self, job: TftJob, shortlist: pa.Table) -> list[tuple[float, bytes]]:
+    def _entries(self, shortlist: pa.Table) -> list[tuple[float, bytes]]:
         ranked = selection.in_order(shortlist)
         scores = ranked["score"].cast(pa.int64() if self.whole_scores else pa.float64(), safe=False)
         entries = list(zip(scores.to_pylist(), ranked["ngram"].to_pylist(), strict=True))
         # A lookup table cannot be empty, so TFT has a dummy entry. It also adds it wherever `top_k` finds nothing.
         dummy = analyzers.get_empy_vocabulary_dummy_value(self.dtype)
-        if job.quota.top_k and not len(job.quota.chosen(shortlist)) and dummy[1] not in (token for _, token in entries):
+        if (
+            self.quota.top_k
+            and not len(self.quota.chosen(shortlist))
+            and dummy[1] not in (token for _, token in entries)
+        ):
             entries = sorted([*entries, dummy], reverse=True)
         if self.fingerprint_shuffle:
             entries.sort(key=lambda entry: hashlib.sha1(entry[1]).digest())

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from gramsift.pipeline.input import streams
-from gramsift.pipeline.input.reader import BATCH_BYTES, Rejected, Rows, Source
+from gramsift.pipeline.input.reader import BATCH_BYTES, FileReader, RawRows, Rejected
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.errors import InputError, printable
 
@@ -46,13 +46,13 @@ class Block:
     def place(self, row: int) -> str:
         return self.place_of(int(self.edges[row]))
 
-    def rows(self, kept: np.ndarray, columns: dict[str, pa.Array], faults: Mapping[int, str]) -> Rows:
+    def rows(self, kept: np.ndarray, columns: dict[str, pa.Array], faults: Mapping[int, str]) -> RawRows:
         """`columns` holds the rows numbered in `kept`, and `faults` says what is wrong with others."""
         rejected = []
         for row, reason in sorted(faults.items()):
             shown = printable(self.raw[row].as_py().rstrip(b"\r\n"))
             rejected.append((int(np.searchsorted(kept, row)), Rejected(self.path, self.place(row), reason, shown)))
-        return Rows(len(kept), columns, lambda row: self.place(kept[row]), rejected)
+        return RawRows(len(kept), columns, lambda row: self.place(kept[row]), rejected)
 
 
 def joined(rows: pa.Array) -> pa.Buffer:
@@ -63,7 +63,7 @@ def joined(rows: pa.Array) -> pa.Buffer:
 
 
 @dataclasses.dataclass
-class BlockSource(Source):
+class BlockReader(FileReader):
     """A row is a line, unless a format overrides `scan` and `row_start_near`."""
 
     first_row: int = 0  # its offset, past a byte-order mark or a header

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gramsift.pipeline.input import column_types, streams
-from gramsift.pipeline.input.reader import BATCH_BYTES, TEXT_SHRINKS, Rows, Source, Wanted
+from gramsift.pipeline.input.reader import BATCH_BYTES, TEXT_SHRINKS, FileReader, RawRows, Wanted
 from gramsift.transforms.core import files
 from gramsift.transforms.core.errors import InputError
 
@@ -53,7 +53,7 @@ def _decoded_bytes(values: pa.Array) -> np.ndarray:
 
 
 @dataclasses.dataclass
-class _ColumnarSource(Source):
+class _ColumnarReader(FileReader):
     paths: dict[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)  # wanted name -> nested fields
     group_sizes: list[int] = dataclasses.field(default_factory=list)
 
@@ -86,24 +86,26 @@ class _ColumnarSource(Source):
             return arrays, np.full(batch.num_rows, size // max(1, batch.num_rows))
         return arrays, sum(map(_decoded_bytes, arrays.values()), np.zeros(batch.num_rows, np.int64))
 
-    def _runs(self, arrays: dict[str, pa.Array], sizes: np.ndarray, first: int, within: str = "") -> Iterator[Rows]:
+    def _runs(self, arrays: dict[str, pa.Array], sizes: np.ndarray, first: int, within: str = "") -> Iterator[RawRows]:
         """The rows in runs of bounded size. `first` rows come before them."""
 
         def place(before: int, row: int) -> str:
             return f"{within}row {before + row + 1}"
 
         if len(sizes) and sizes.sum() + 8 * len(sizes) <= min(BATCH_BYTES, self.options.max_row_bytes):
-            yield Rows(len(sizes), arrays, functools.partial(place, first))  # a small file, of which there may be many
+            yield RawRows(
+                len(sizes), arrays, functools.partial(place, first)
+            )  # a small file, of which there may be many
             return
         if len(long := np.flatnonzero(sizes > self.options.max_row_bytes)):
             raise InputError(f"{self.file.path}, {place(first, long[0])}: {self.too_long()}")
         runs = np.cumsum(sizes + 8) // (2 * BATCH_BYTES)
         for start, stop in itertools.pairwise([*np.flatnonzero(np.diff(runs, prepend=-1)).tolist(), len(runs)]):
             run = {name: array[start:stop] for name, array in arrays.items()}
-            yield Rows(stop - start, run, functools.partial(place, first + start))
+            yield RawRows(stop - start, run, functools.partial(place, first + start))
 
 
-class ParquetSource(_ColumnarSource):
+class ParquetReader(_ColumnarReader):
     def inspect(self, wanted: Wanted) -> list[str] | None:
         with streams.open_stored(self.file.path) as stream:
             file = pq.ParquetFile(stream)
@@ -123,7 +125,7 @@ class ParquetSource(_ColumnarSource):
             each += (len(chunk.statistics.min_raw) + len(chunk.statistics.max_raw)) // 2 if known else 0
         return max(chunk.total_uncompressed_size, each * chunk.num_values)
 
-    def read(self, start: int, stop: int | None) -> Iterator[Rows]:
+    def read(self, start: int, stop: int | None) -> Iterator[RawRows]:
         with streams.open_stored(self.file.path) as stream:
             # With a buffer, Arrow streams a row group's pages and does not load it whole.
             file = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True)
@@ -142,7 +144,7 @@ class ParquetSource(_ColumnarSource):
 
 
 @dataclasses.dataclass
-class ArrowSource(_ColumnarSource):
+class ArrowReader(_ColumnarReader):
     """The IPC file format (Feather), which can be cut between batches, or the stream format, which cannot."""
 
     indexed: bool = False
@@ -155,7 +157,7 @@ class ArrowSource(_ColumnarSource):
             self.group_sizes = [self.file.size * (TEXT_SHRINKS if self.compression else 1) // max(1, count)] * count
             return self._match(reader.schema, wanted) if count else None
 
-    def read(self, start: int, stop: int | None) -> Iterator[Rows]:
+    def read(self, start: int, stop: int | None) -> Iterator[RawRows]:
         path, serial = self.file.path, pa.ipc.IpcReadOptions(use_threads=False)
         mapped = files.is_local(path) and not self.compression  # so that one huge batch is never loaded whole
         with pa.memory_map(os.fsencode(path)) if mapped else streams.open_decoded(path, self.compression) as stream:

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from gramsift.pipeline.input import column_types, streams
-from gramsift.pipeline.input.formats.blocks import HEAD_BYTES, Block, BlockSource, Scan, joined
+from gramsift.pipeline.input.formats.blocks import HEAD_BYTES, Block, BlockReader, Scan, joined
 from gramsift.pipeline.input.formats.quoting import CELLS_SHIFT, FILLED, SEVERAL_LINES, STRAY_QUOTE, scan_rows
-from gramsift.pipeline.input.reader import Rows, Wanted
+from gramsift.pipeline.input.reader import RawRows, Wanted
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.errors import InputError
 
@@ -33,7 +33,7 @@ class _Header(NamedTuple):
 
 
 @dataclasses.dataclass
-class CsvSource(BlockSource):
+class CsvReader(BlockReader):
     delimiter: str = ","
     quote: str | None = '"'
     width: int = 0
@@ -137,10 +137,10 @@ class CsvSource(BlockSource):
         # With no quote in reach, an open one would make a row too long, which the shard before reports.
         return None if self.quote.encode() in window else line
 
-    def read(self, start: int, stop: int | None) -> Iterator[Rows]:
+    def read(self, start: int, stop: int | None) -> Iterator[RawRows]:
         return map(self._parse, self.blocks(start, stop))
 
-    def _parse(self, block: Block) -> Rows:
+    def _parse(self, block: Block) -> RawRows:
         misshapen = self._misshapen(block.marks)
         self._refuse_swallowed_rows(block, misshapen)
         faults = {row: self._fault(block.marks[row]) for row in np.flatnonzero(misshapen).tolist()}
@@ -186,5 +186,5 @@ class CsvSource(BlockSource):
             )
 
 
-class TsvSource(CsvSource):
+class TsvReader(CsvReader):
     delimiters = "\t,;|"

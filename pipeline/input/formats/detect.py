@@ -4,39 +4,16 @@ import codecs
 import re
 
 from gramsift.pipeline.input import streams
-from gramsift.pipeline.input.formats.columnar import ArrowSource, ParquetSource
-from gramsift.pipeline.input.formats.delimited import CsvSource, TsvSource
-from gramsift.pipeline.input.formats.jsonl import JsonSource
-from gramsift.pipeline.input.formats.text import DocumentSource, FastTextSource, LineSource
-from gramsift.pipeline.input.formats.tfrecord import TfRecordSource
+from gramsift.pipeline.input.format_table import FORMATS
 from gramsift.pipeline.input.listing import InputFile
-from gramsift.pipeline.input.options import FORMATS, InputOptions
-from gramsift.pipeline.input.reader import Source, Wanted
+from gramsift.pipeline.input.options import InputOptions
+from gramsift.pipeline.input.reader import Wanted
 from gramsift.pipeline.tfrecord import framing
 from gramsift.transforms.core.errors import InputError
 
-SOURCES: dict[str, type[Source]] = {
-    "parquet": ParquetSource,
-    "arrow": ArrowSource,
-    "tfrecord": TfRecordSource,
-    "csv": CsvSource,
-    "tsv": TsvSource,
-    "jsonl": JsonSource,
-    "text": LineSource,
-    "fasttext": FastTextSource,
-    "folders": DocumentSource,
-}
 _EXTENSION = re.compile(r"\.(\w+?)(-\d+-of-\d+)?(\.(gz|gzip|bz2|zst|zstd))?$")
-_BY_EXTENSION = {
-    **{name: name for name in ("parquet", "arrow", "tfrecord", "csv", "tsv", "jsonl")},
-    "feather": "arrow",
-    "tfrecords": "tfrecord",
-    "tab": "tsv",
-    "json": "jsonl",
-    "ndjson": "jsonl",
-}
-_BY_START = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow", b"__label__": "fasttext"}
-_BY_START[b'{"'] = "jsonl"
+_BY_EXTENSION = {extension: name for name, format in FORMATS.items() for extension in format.extensions}
+_BY_START = {start: name for name, format in FORMATS.items() for start in format.starts}
 
 
 def format_of(file: InputFile, options: InputOptions) -> tuple[str | None, str | None]:

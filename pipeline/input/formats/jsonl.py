@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from gramsift.pipeline.input import column_types, streams
-from gramsift.pipeline.input.formats.blocks import LATE_FIELD, Block, BlockSource, joined
-from gramsift.pipeline.input.reader import Rows, Wanted
+from gramsift.pipeline.input.formats.blocks import LATE_FIELD, Block, BlockReader, joined
+from gramsift.pipeline.input.reader import RawRows, Wanted
 from gramsift.transforms.core.errors import InputError, printable
 
 _SCALARS = {str: column_types.STRING, int: pa.int64(), float: pa.float64(), bool: pa.bool_(), type(None): pa.null()}
@@ -83,7 +83,7 @@ def _pick(struct: pa.StructArray, name: str) -> pa.Array:
     return pc.coalesce(whole, _pick(pc.struct_field(struct, [top]), rest))
 
 
-class JsonSource(BlockSource):
+class JsonReader(BlockReader):
     missing_hint = LATE_FIELD
 
     def inspect(self, wanted: Wanted) -> list[str] | None:
@@ -133,7 +133,7 @@ class JsonSource(BlockSource):
         blank = pc.ascii_is_space(block.raw.view(column_types.STRING))
         return np.flatnonzero(~blank.to_numpy(zero_copy_only=False))
 
-    def read(self, start: int, stop: int | None) -> Iterator[Rows]:
+    def read(self, start: int, stop: int | None) -> Iterator[RawRows]:
         types = {self.stored_as[name]: kind for name, kind in self.types.items()}
         for block in self.blocks(start, stop):
             kept, faults = self._filled(block), dict[int, str]()

@@ -15,6 +15,7 @@ _LF, _CR, _SPACE = 10, 13, 32
 def _scan(
     data: np.ndarray, delimiter: int, quote: int, quoted: bool, last: bool, ends: np.ndarray, marks: np.ndarray
 ) -> int:
+    """Writes the end and the mark of each whole row, and returns how many there are."""
     size = len(data)
     count = at = 0
     mark = _CELL

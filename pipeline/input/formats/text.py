@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gramsift.pipeline.input import column_types, streams
-from gramsift.pipeline.input.formats.blocks import BlockSource
-from gramsift.pipeline.input.reader import Rows, Source, Wanted
+from gramsift.pipeline.input.formats.blocks import BlockReader
+from gramsift.pipeline.input.reader import FileReader, RawRows, Wanted
 from gramsift.transforms.core.errors import InputError
 
 _LABEL = "__label__"
 
 
-class _FixedColumns(Source):
+class _FixedColumns(FileReader):
     offered: ClassVar[dict[str, pa.DataType]] = {"text": column_types.STRING}
 
     def inspect(self, wanted: Wanted) -> list[str] | None:
@@ -29,7 +29,7 @@ class _FixedColumns(Source):
         return {name: found[stored] for name, stored in self.stored_as.items()}
 
 
-class LineSource(BlockSource, _FixedColumns):
+class LineReader(BlockReader, _FixedColumns):
     """A row for each line. An empty line is an empty text."""
 
     missing_hint = " If the file is a table, pass --format csv."
@@ -37,7 +37,7 @@ class LineSource(BlockSource, _FixedColumns):
     def inspect(self, wanted: Wanted) -> list[str] | None:
         return super().inspect(wanted) if self.read_head() else None
 
-    def read(self, start: int, stop: int | None) -> Iterator[Rows]:
+    def read(self, start: int, stop: int | None) -> Iterator[RawRows]:
         for block in self.blocks(start, stop):
             # The ASCII functions work on any bytes; UTF-8 is checked as the columns take their types.
             kept, found = self._split(pc.ascii_rtrim(block.raw.view(column_types.STRING), "\r\n"))
@@ -47,7 +47,7 @@ class LineSource(BlockSource, _FixedColumns):
         return np.arange(len(lines)), {"text": lines.view(column_types.BINARY)}
 
 
-class FastTextSource(LineSource):
+class FastTextReader(LineReader):
     """Lines in which each word that starts with `__label__` is a label, and the other words are the text."""
 
     offered: ClassVar[dict[str, pa.DataType]] = {
@@ -74,12 +74,12 @@ class FastTextSource(LineSource):
         }
 
 
-class DocumentSource(_FixedColumns):
+class DocumentReader(_FixedColumns):
     """The whole file is one text, and the name of its folder is the label."""
 
     offered: ClassVar[dict[str, pa.DataType]] = dict.fromkeys(("text", "label", "path"), column_types.STRING)
 
-    def read(self, start: int, stop: int | None) -> Iterator[Rows]:
+    def read(self, start: int, stop: int | None) -> Iterator[RawRows]:
         path, limit = self.file.path, self.options.max_row_bytes
         with streams.open_decoded(path, self.compression, self.options.encoding) as stream:
             text = stream.read(limit + 1)
@@ -88,4 +88,4 @@ class DocumentSource(_FixedColumns):
         folder = os.path.basename(os.path.dirname(os.path.abspath(path)))
         cells = {"text": text.removeprefix(codecs.BOM_UTF8), "label": os.fsencode(folder), "path": os.fsencode(path)}
         found = {name: pa.array([cell], column_types.BINARY) for name, cell in cells.items()}
-        yield Rows(1, self._named(found), lambda row: "the whole file")
+        yield RawRows(1, self._named(found), lambda row: "the whole file")

@@ -6,17 +6,17 @@ import numpy as np
 import pyarrow as pa
 
 from gramsift.pipeline.input import column_types, streams
-from gramsift.pipeline.input.formats.blocks import LATE_FIELD, Block, BlockSource, Scan
-from gramsift.pipeline.input.reader import Rows, Wanted
+from gramsift.pipeline.input.formats.blocks import LATE_FIELD, Block, BlockReader, Scan
+from gramsift.pipeline.input.reader import RawRows, Wanted
 from gramsift.pipeline.tfrecord import framing
-from gramsift.pipeline.tfrecord.example_parser import Examples
+from gramsift.pipeline.tfrecord.example_parser import ExampleParser
 from gramsift.pipeline.tfrecord.example_writer import KIND_TAGS
 
 _BAD_CHECKSUM = "the record does not match its checksum, so the file is damaged"
 
 
-def _examples_of(block: Block, rows: np.ndarray) -> Examples:
-    return Examples(block.data, block.edges[rows] + framing.HEADER, block.edges[rows + 1] - framing.FOOTER)
+def _examples_of(block: Block, rows: np.ndarray) -> ExampleParser:
+    return ExampleParser(block.data, block.edges[rows] + framing.HEADER, block.edges[rows + 1] - framing.FOOTER)
 
 
 def decode(block: Block, rows: np.ndarray, types: dict[str, pa.DataType]) -> tuple[dict[str, pa.Array], dict[int, str]]:
@@ -26,7 +26,7 @@ def decode(block: Block, rows: np.ndarray, types: dict[str, pa.DataType]) -> tup
     return features, examples.faults | dict.fromkeys(np.flatnonzero(block.marks[rows]).tolist(), _BAD_CHECKSUM)
 
 
-class TfRecordSource(BlockSource):
+class TfRecordReader(BlockReader):
     only_lists = True
     missing_hint = LATE_FIELD
     textual = False
@@ -72,7 +72,7 @@ class TfRecordSource(BlockSource):
         end = framing.end_of_record_at(window, position - start, self.options.max_row_bytes)
         return None if end is None else start + end
 
-    def read(self, start: int, stop: int | None) -> Iterator[Rows]:
+    def read(self, start: int, stop: int | None) -> Iterator[RawRows]:
         types = {self.stored_as[name]: kind for name, kind in self.types.items()}
         for block in self.blocks(start, stop):
             rows = np.arange(len(block.marks))

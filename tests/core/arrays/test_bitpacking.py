@@ -6,7 +6,7 @@ import pytest
 
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.arrays.bitpacking import Packer, Unpacker
-from gramsift.transforms.core.count import pairs
+from gramsift.transforms.core.count import ngram_counts
 
 
 @pytest.mark.parametrize("dtype", [np.uint16, np.int32, np.int64])
@@ -44,5 +44,5 @@ def test_lists_add_up_in_label_order(label_count):
     expected = collections.Counter()
     for target, label, weight in zip(targets[ragged.owners(offsets)], labels, weights, strict=True):
         expected[target, label] += weight
-    offsets, labels, weights = pairs.add_lists((offsets, labels, weights), targets, 41)
+    offsets, labels, weights = ngram_counts.add_lists((offsets, labels, weights), targets, 41)
     assert list(zip(zip(ragged.owners(offsets), labels, strict=True), weights, strict=True)) == sorted(expected.items())

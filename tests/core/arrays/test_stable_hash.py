@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from gramsift.pipeline.job.holdout import is_held_out
-from gramsift.transforms.core.arrays.string_table import hash_strings
+from gramsift.transforms.core.arrays.stable_hash import hash_strings
 
 HASHES = {
     "": 0x3BE80D035489EF6A,

@@ -12,7 +12,7 @@ from jobs import build_without_beam, random_rows
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from gramsift.transforms import InputError, Vocabulary
-from gramsift.transforms.core.arrays.farmhash import fingerprint64
+from gramsift.transforms.core.arrays.farmhash import farmhash64
 
 
 @pytest.mark.parametrize("ngrams", [(1, 1), (1, 2), (2, 4), (5, 5)])
@@ -24,7 +24,7 @@ def test_ids_equal_the_reference(ngrams, buckets):
     known = {gram: id for id, gram in enumerate(bags.ngrams)}
 
     def id_of(gram):
-        return known[gram] if gram in known else bags.size + 2 + int(fingerprint64(pa.array([gram]))[0]) % buckets
+        return known[gram] if gram in known else bags.size + 2 + int(farmhash64(pa.array([gram]))[0]) % buckets
 
     grams = [reference.ngrams_of(text.split(), *ngrams) for text in texts]
     expected = [[id_of(gram) for gram in row if buckets or gram in known] for row in grams]
@@ -40,7 +40,7 @@ def test_buckets_are_those_of_tensorflow():
     strings = [rng.randbytes(length) for length in list(range(200)) * 3 + [5000]]
     buckets = 2**63 - 25
     expected = tf.strings.to_hash_bucket_fast(strings, buckets).numpy()
-    assert (fingerprint64(pa.array(strings)) % np.uint64(buckets)).tolist() == expected.tolist()
+    assert (farmhash64(pa.array(strings)) % np.uint64(buckets)).tolist() == expected.tolist()
 
 
 @pytest.mark.parametrize(("values", "peer"), [("count", CountVectorizer), ("tfidf", TfidfVectorizer)])

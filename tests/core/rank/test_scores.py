@@ -12,7 +12,7 @@ from sklearn.metrics import mutual_info_score
 from gramsift.transforms import InputError
 from gramsift.transforms.core.rank.expected_mi import expected_terms
 from gramsift.transforms.core.rank.scores import rounded
-from gramsift.transforms.core.settings.features import SCORES
+from gramsift.transforms.core.settings.score_table import SCORES
 
 CASES = [
     (score, weighted, several)

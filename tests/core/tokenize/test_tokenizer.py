@@ -7,7 +7,7 @@ import reference
 from jobs import build_without_beam
 
 from gramsift.transforms import InputError
-from gramsift.transforms.core.arrays.string_table import WordTable
+from gramsift.transforms.core.arrays.string_table import StringTable
 from gramsift.transforms.core.settings.features import TextOptions
 from gramsift.transforms.core.tokenize import splitting
 from gramsift.transforms.core.tokenize.tokenizer import Tokenizer, tokenize
@@ -100,7 +100,7 @@ def test_bytes_that_are_not_utf8_name_their_row():
 def test_the_word_table_tells_strings_apart_as_it_grows():
     rng = random.Random(2)
     strings = [bytes(rng.choices(b"\0a", k=rng.randrange(30))) for _ in range(200_000)]
-    table, expected = WordTable(), {}
+    table, expected = StringTable(), {}
     assert table.add(pa.array(strings)).tolist() == [expected.setdefault(text, len(expected)) for text in strings]
     assert table.strings().to_pylist() == list(expected)
     assert table.find(pa.array([strings[5], b"b"])).tolist() == [expected[strings[5]], -1]

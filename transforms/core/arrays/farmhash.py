@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from gramsift.transforms.core.arrays import ragged
-from gramsift.transforms.core.arrays.string_table import padded
+from gramsift.transforms.core.arrays.stable_hash import padded
 
 _K0, _K1, _K2 = (np.uint64(prime) for prime in (0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F))
 _Words = Any  # uint64, one for each string; all arithmetic wraps around
@@ -97,7 +97,7 @@ def _longer(at: _Words, start: np.ndarray, length: np.ndarray) -> _Words:
     return _combine(_combine(v0, w0, factor) + _fold(y) * _K0 + z, _combine(v1, w1, factor) + x, factor)
 
 
-def fingerprint64(strings: pa.Array) -> np.ndarray:
+def farmhash64(strings: pa.Array) -> np.ndarray:
     data, offsets = ragged.bytes_of(strings)
     at = np.ndarray(len(data) + 1, "<u8", padded(data), strides=(1,))  # the eight bytes from each position
     lengths = np.diff(offsets)

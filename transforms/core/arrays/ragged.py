@@ -1,6 +1,7 @@
 """Ragged data as flat arrays and 64-bit offsets, and the way between those and Arrow."""
 
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,7 @@ def offsets_of(lengths: np.ndarray) -> np.ndarray:
 
 @kernel
 def _fill_owners(offsets: np.ndarray, owners: np.ndarray) -> None:
+    """Writes, for each flat element, the index of its list."""
     for index in range(len(offsets) - 1):
         for at in range(offsets[index], offsets[index + 1]):
             owners[u64(at - offsets[0])] = index
@@ -33,6 +35,7 @@ def owners(offsets: np.ndarray) -> np.ndarray:
 
 @kernel
 def _locate(offsets: np.ndarray, lists: np.ndarray, starts: np.ndarray, taken: np.ndarray) -> None:
+    """Finds where each chosen list starts, and the offsets that the chosen lists get when laid end to end."""
     end = 0
     for index in range(len(lists)):
         prefetch(offsets, lists[min(index + _AHEAD, len(lists) - 1)])
@@ -43,6 +46,7 @@ def _locate(offsets: np.ndarray, lists: np.ndarray, starts: np.ndarray, taken: n
 
 @kernel
 def _copy_lists(values: np.ndarray, starts: np.ndarray, offsets: np.ndarray, copied: np.ndarray) -> None:
+    """Copies the list at `values[starts[i]]` to `copied[offsets[i]:offsets[i + 1]]`, for each i."""
     for index in range(len(starts)):
         prefetch(values, starts[min(index + _AHEAD, len(starts) - 1)])
         shift = starts[index] - offsets[index]
@@ -62,6 +66,7 @@ def take_lists(offsets: np.ndarray, lists: np.ndarray, *columns: np.ndarray) -> 
 
 @kernel
 def _sum_lists(values: np.ndarray, offsets: np.ndarray, sums: np.ndarray) -> None:
+    """Adds the values of each list to its sum, from first to last."""
     for index in range(len(sums)):
         total = sums[index]
         for at in range(offsets[index], offsets[index + 1]):
@@ -122,6 +127,23 @@ def is_list(kind: pa.DataType) -> bool:
     return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
 
 
+def plain_type(kind: pa.DataType) -> pa.DataType:
+    """One type for all of Arrow's layouts of the same values, with offsets that cannot overflow."""
+    if pa.types.is_dictionary(kind):
+        return plain_type(kind.value_type)
+    if is_list(kind):
+        return pa.large_list(plain_type(kind.value_type))
+    if kind in (pa.string(), pa.string_view()):
+        return pa.large_string()
+    return pa.large_binary() if kind in (pa.binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(kind) else kind
+
+
+def without_dictionary(values: pa.Array) -> pa.Array:
+    if not pa.types.is_dictionary(values.type):
+        return values
+    return values.dictionary.cast(plain_type(values.type)).take(values.indices)
+
+
 def cells_of(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """A column's values, and each row's offsets into them. A column that is no list has one value a row."""
     if isinstance(column, pa.ChunkedArray):
@@ -138,3 +160,18 @@ def to_numpy(array: pa.Array, null: object = None) -> np.ndarray:
     if array.null_count:
         array = array.fill_null(null)
     return np.asarray(array)
+
+
+def find_failures(attempt: Callable[[pa.Array], object], values: pa.Array, first: int = 0) -> dict[int, str]:
+    """The values that make a vectorized call fail, each with its message.
+
+    Arrow refuses an array quickly but does not say where it failed, so this halves the array until it does.
+    """
+    try:
+        attempt(values)
+    except ValueError as error:
+        if len(values) <= 1:
+            return {first: str(error)}
+        half = len(values) // 2
+        return find_failures(attempt, values[:half], first) | find_failures(attempt, values[half:], first + half)
+    return {}

@@ -1,34 +1,17 @@
 """A hash table that gives each distinct byte string a small number."""
 
+import itertools
+
 import numpy as np
 import pyarrow as pa
 
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.arrays.jit import kernel, load_u64, prefetch, u64
+from gramsift.transforms.core.arrays.stable_hash import LOW_BYTES, ODD_A, ODD_B, PADDING, hash_span, padded
 
-PADDING = 16  # kernels read eight bytes at a time, up to this far past a string's start
-_LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
-ODD_A, ODD_B = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)  # multipliers that mix bits well
 _INLINE = 11  # strings up to this long sit in their 16-byte slot, so a look-up touches one cache line
 _AHEAD = 64  # slots are prefetched this many strings before they are probed
 _STEP = 1 << 16  # strings between checks that the table has room
-
-
-@kernel
-def _hash_span(data: np.ndarray, start: int, end: int) -> int:
-    state = (end - start + u64(1)) * ODD_B
-    while start < end:
-        state = (state ^ (load_u64(data, start) & _LOW_BYTES[min(end - start, u64(8))])) * ODD_A
-        state ^= state >> u64(29)
-        start += u64(8)
-    state *= ODD_B
-    return state ^ (state >> u64(32))  # type: ignore[no-any-return]
-
-
-@kernel
-def _hash_all(data: np.ndarray, offsets: np.ndarray, hashes: np.ndarray) -> None:
-    for index in range(len(hashes)):
-        hashes[index] = _hash_span(data, u64(offsets[index]), u64(offsets[index + 1]))
 
 
 @kernel
@@ -57,10 +40,10 @@ def _number(
             length = u64(edges[u64(2 * (first + i) + 1)]) - start
             if length <= u64(_INLINE):
                 in_head = min(length, u64(8))
-                head = load_u64(data, start) & _LOW_BYTES[in_head]
-                tail = load_u64(data, start + u64(8)) & _LOW_BYTES[length - in_head] | length << u64(24)
+                head = load_u64(data, start) & LOW_BYTES[in_head]
+                tail = load_u64(data, start + u64(8)) & LOW_BYTES[length - in_head] | length << u64(24)
             else:
-                head, tail = _hash_span(data, start, start + length), u64(255 << 24)
+                head, tail = hash_span(data, start, start + length), u64(255 << 24)
             mixed = head * ODD_A + tail
             slot = ((mixed ^ (mixed >> u64(32))) * ODD_B >> u64(shift)) << u64(1)
             prefetch(slots, slot)
@@ -79,7 +62,7 @@ def _number(
                     differ = (u64(stored_offsets[found]) - other) ^ length
                     while at < length and not differ:
                         differ = load_u64(data, start + at) ^ load_u64(stored, other + at)
-                        differ &= _LOW_BYTES[min(length - at, u64(8))]
+                        differ &= LOW_BYTES[min(length - at, u64(8))]
                         at += u64(8)
                     if not differ:
                         break
@@ -99,20 +82,8 @@ def _number(
     return size
 
 
-def padded(data: np.ndarray) -> np.ndarray:
-    return np.concatenate([data, np.zeros(PADDING, np.uint8)])
-
-
-def hash_strings(strings: pa.Array) -> np.ndarray:
-    """A 64-bit hash of each string that is the same on every worker. Hashes only route: text tells strings apart."""
-    data, offsets = ragged.bytes_of(strings)
-    hashes = np.empty(len(strings), np.uint64)
-    _hash_all(padded(data), offsets, hashes)
-    return hashes
-
-
 def _edges_of(offsets: np.ndarray) -> np.ndarray:
-    return np.repeat(offsets, 2)[1:-1]
+    return offsets.repeat(2)[1:-1]
 
 
 def _with_room(array: np.ndarray, used: int, needed: int) -> np.ndarray:
@@ -123,7 +94,7 @@ def _with_room(array: np.ndarray, used: int, needed: int) -> np.ndarray:
     return grown
 
 
-class WordTable:
+class StringTable:
     """Numbers byte strings from 0, in the order of their first appearance."""
 
     def __init__(self, expected: int = 0) -> None:
@@ -141,6 +112,15 @@ class WordTable:
         data, offsets = ragged.bytes_of(strings)
         ids = np.empty(len(strings), np.int32)
         self._number(padded(data), _edges_of(offsets), ids, insert=False)
+        return ids
+
+    def find_few(self, strings: list[bytes]) -> np.ndarray:
+        """As `find`, for so few strings that making an Arrow array of them would take longer than the search."""
+        offsets = np.array([0, *itertools.accumulate(map(len, strings))])
+        ids = np.empty(len(strings), np.int32)
+        self._number(
+            np.frombuffer(bytearray().join([*strings, bytes(PADDING)]), np.uint8), _edges_of(offsets), ids, False
+        )
         return ids
 
     def add_spans(self, data: np.ndarray, edges: np.ndarray, most_bytes: int) -> np.ndarray:

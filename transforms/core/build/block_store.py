@@ -5,19 +5,16 @@ runners the block itself goes through the engine's shuffle. A spill file is name
 job that is started again finds its finished work.
 """
 
-import atexit
 import dataclasses
 import hashlib
 import json
 import os
 import shutil
-import tempfile
 import uuid
 import zlib
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-import apache_beam as beam
 import pyarrow as pa
 
 from gramsift.transforms.core import files
@@ -30,7 +27,7 @@ class Spilled(NamedTuple):
     length: int
 
 
-Parcel = bytes | Spilled
+Parcel = bytes | Spilled  # a block as it travels: itself, or where it lies in a spill file
 Key = Any  # what JSON can hold
 
 
@@ -52,40 +49,13 @@ def name_after(step: str, parcels: Iterable[Any]) -> str:
     return f"{step}-{hashlib.sha256(json.dumps(references).encode()).hexdigest()[:32]}"
 
 
-def needs_spill(runner: Any) -> bool:
-    """Whether this is one of Beam's local runners, which hold their shuffle in memory. Any other has an engine's."""
-    from apache_beam.runners.direct import direct_runner
-    from apache_beam.runners.portability.fn_api_runner import FnApiRunner
-
-    runner = getattr(runner, "_underlying_runner", runner)  # a notebook's InteractiveRunner wraps the real one
-    if isinstance(runner, FnApiRunner | direct_runner.SwitchingDirectRunner | direct_runner.BundleBasedDirectRunner):
-        return True
-    from apache_beam.runners.portability.prism_runner import PrismRunner
-
-    return isinstance(runner, PrismRunner)
-
-
 @dataclasses.dataclass(frozen=True)
-class Store:
+class BlockStore:
     folder: str | None = None  # none where the engine's shuffle carries the blocks
-
-    @classmethod
-    def for_pipeline(cls, pipeline: beam.Pipeline, spill_dir: str | os.PathLike[str] | None) -> "Store":
-        """A new temporary folder on a local runner. The caller removes it; if the job fails, the exit does."""
-        if not needs_spill(pipeline.runner):
-            return cls()
-        store = cls(os.path.join(os.path.abspath(spill_dir or tempfile.gettempdir()), f"gramsift-{uuid.uuid4().hex}"))
-        atexit.register(store.remove)
-        return store
 
     def remove(self) -> None:
         if self.folder:
             shutil.rmtree(self.folder, ignore_errors=True)
-
-    def remove_after(self, results: beam.PCollection) -> None:
-        if self.folder:
-            done = results | "ResultsDone" >> beam.combiners.Count.Globally()
-            _ = done | "RemoveSpill" >> beam.Map(lambda _: self.remove())
 
     def keep(self, name: str | None, work: Callable[[], Iterable[tuple[Key, bytes]]]) -> Iterable[tuple[Key, Parcel]]:
         """The blocks that `work` yields, as parcels. Work that was finished under this name is not done again."""

@@ -12,6 +12,7 @@ from gramsift.transforms.core.tokenize.row_check import RowCheck
 
 DICT_ROWS_AT_A_TIME = 8192
 _BATCH_BYTES = 8 << 20
+_WORTH_A_THREAD = 1 << 18  # bytes
 
 
 class RowSource(abc.ABC):
@@ -27,14 +28,28 @@ class RowSource(abc.ABC):
         """Told when its work was found finished."""
 
 
-def slices(rows: pa.RecordBatch | pa.Table, check: RowCheck) -> Iterator[pa.RecordBatch]:
+def as_dict(element: Any) -> Mapping[str, Any] | None:
+    """A single row's values by name, from a dict, a `beam.Row` or a named tuple. None for any other element."""
+    if isinstance(element, Mapping):
+        return element
+    return element._asdict() if hasattr(element, "_asdict") else None
+
+
+def shares(rows: pa.Table, workers: int) -> list[pa.Table]:
+    """Consecutive rows for each worker, or for fewer where the rows are few."""
+    step = max(1, -(-len(rows) // max(1, min(workers, rows.nbytes // _WORTH_A_THREAD))))
+    return [rows.slice(first, step) for first in range(0, len(rows), step)]
+
+
+def slices(rows: pa.RecordBatch | pa.Table, check: RowCheck | None) -> Iterator[pa.RecordBatch]:
     """Checked batches of a size that one step can take."""
     if not isinstance(rows, pa.RecordBatch | pa.Table):
-        raise InputError(f"Expected Arrow record batches, Arrow tables or dict rows, but got {type(rows).__name__}.")
+        raise InputError(f"Expected Arrow record batches, Arrow tables, dicts or Rows, but got {type(rows).__name__}.")
     for batch in rows.to_batches() if isinstance(rows, pa.Table) else [rows]:
         step = max(1, len(batch) * _BATCH_BYTES // max(batch.nbytes, 1))
         for first in range(0, len(batch), step):
-            check.require(batch.slice(first, step))
+            if check:
+                check.require(batch.slice(first, step))
             yield batch.slice(first, step)
 
 

@@ -3,19 +3,27 @@
 import collections
 import contextlib
 import dataclasses
+import functools
+import inspect
 import os
 import shutil
 import tempfile
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar, cast
 
 from gramsift.transforms.core.errors import GramsiftError, JobError, find_in_text, mark_for_driver
+from gramsift.transforms.core.settings.wording import reword_for_python
+
+_Step = TypeVar("_Step", bound=Callable[..., Any])
 
 
 @dataclasses.dataclass(frozen=True)
 class Monitor:
     folder: str | None = None  # none where nobody watches, or the workers are on other machines
     stop_on_failure: bool = False  # for a runner that retries nothing, and would first let the other workers finish
+    python_wording: bool = True  # a message names keywords, and not flags
+    in_process: bool = False  # a failure reaches the caller as it is, so `guard` has nothing to do
 
     def advance(self, stage: str, share: float = 0.0, rows: int = 0) -> None:
         """Notes that a share of the stage is done, and raises if the job is to stop."""
@@ -40,10 +48,13 @@ class Monitor:
 
     @contextlib.contextmanager
     def guard(self) -> Iterator[None]:
-        """Wraps a worker's step, so that the cause of a failure reaches the driver whole."""
         try:
             yield
         except Exception as error:
+            if self.in_process:
+                raise
+            if self.python_wording:
+                reword_for_python(error)
             cause = error if isinstance(error, GramsiftError) else JobError(f"{type(error).__name__}: {error}")
             if isinstance(error, OSError) and error.filename:
                 cause = JobError(f"{error.strerror}: {error.filename}")
@@ -66,3 +77,23 @@ class Monitor:
                     rows[stage] += int(count)
                     start += len(line)
         return start
+
+
+def guarded(step: _Step) -> _Step:
+    """Marks a step that workers run, so that the cause of its failure reaches the driver whole.
+
+    One of the step's positional arguments, such as a `BuildSpec` or `self`, must have a `monitor`.
+    """
+
+    def guard_of(arguments: tuple[Any, ...]) -> contextlib.AbstractContextManager[None]:
+        return next(each.monitor for each in arguments if hasattr(each, "monitor")).guard()  # type: ignore[no-any-return]
+
+    def function(*arguments: Any, **keywords: Any) -> Any:
+        with guard_of(arguments):
+            return step(*arguments, **keywords)
+
+    def generator(*arguments: Any, **keywords: Any) -> Iterator[Any]:
+        with guard_of(arguments):
+            yield from step(*arguments, **keywords)
+
+    return cast(_Step, functools.wraps(step)(generator if inspect.isgeneratorfunction(step) else function))

@@ -9,11 +9,71 @@ import pyarrow as pa
 
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.arrays.bitpacking import Packer, Unpacker
-from gramsift.transforms.core.arrays.string_table import WordTable, hash_strings
-from gramsift.transforms.core.count import pairs
+from gramsift.transforms.core.arrays.jit import kernel, trailing_zeros, u64
+from gramsift.transforms.core.arrays.stable_hash import hash_strings
+from gramsift.transforms.core.arrays.string_table import StringTable
+
+Pairs = tuple[np.ndarray, np.ndarray, np.ndarray]  # each n-gram's offsets; the labels as int32; the weights as int64
+
+
+@kernel
+def _link(targets: np.ndarray, firsts: np.ndarray, nexts: np.ndarray) -> None:
+    """Chains the lists of each target. -1 ends a chain."""
+    for source in range(len(targets)):
+        nexts[source] = firsts[u64(targets[source])]
+        firsts[u64(targets[source])] = source
+
+
+@kernel
+def _add_chains(
+    firsts: np.ndarray, nexts: np.ndarray, listed: Pairs, sums: np.ndarray, met: np.ndarray, summed: Pairs
+) -> None:
+    """Adds a chain's weights into `sums`, by label, and takes them out again in label order.
+
+    `met[0]` has a bit for each label that occurred, and `met[1]` a bit for each word of those, so that labels which
+    never occur cost next to nothing.
+    """
+    (offsets, labels, weights), (summed_offsets, summed_labels, summed_weights) = listed, summed
+    count = u64(0)
+    for target in range(len(firsts)):
+        source = firsts[target]
+        while source >= 0:
+            for pair in range(offsets[u64(source)], offsets[u64(source + 1)]):
+                label = u64(labels[u64(pair)])
+                sums[label] += weights[u64(pair)]
+                met[0, label >> u64(6)] |= u64(1) << (label & u64(63))
+                met[1, label >> u64(12)] |= u64(1) << (label >> u64(6) & u64(63))
+            source = nexts[u64(source)]
+        for top in range((len(sums) >> 12) + 1):
+            words, met[1, top] = met[1, top], 0
+            while words:
+                word, words = u64(top << 6) | trailing_zeros(words), words & (words - u64(1))
+                bits, met[0, word] = met[0, word], 0
+                while bits:
+                    label, bits = word << u64(6) | trailing_zeros(bits), bits & (bits - u64(1))
+                    summed_labels[count], summed_weights[count], sums[label] = label, sums[label], 0
+                    count += u64(1)
+        summed_offsets[target + 1] = count
+
+
+def add_pair_lists(listed: Pairs, targets: np.ndarray, target_count: int) -> Pairs:
+    """Adds each list of (label, weight) to its target's, which then has each label once, in order."""
+    _, labels, weights = listed
+    firsts, nexts = np.full(target_count, -1), np.empty(len(targets), np.int64)
+    _link(targets, firsts, nexts)
+    sums = np.zeros(labels.max(initial=0) + 1, np.int64)
+    met = np.zeros((2, len(sums) // 64 + 1), np.uint64)
+    offsets, labels, weights = summed = (
+        np.zeros(target_count + 1, np.int64),
+        np.empty_like(labels),
+        np.empty_like(weights),
+    )
+    _add_chains(firsts, nexts, listed, sums, met, summed)
+    return offsets, labels[: offsets[-1]], weights[: offsets[-1]]
+
 
 _PER_NGRAM = ("rows", "occurrences", "weight", "labeled_weight")
-Stretch = tuple[int, int, int]  # a partition, its first n-gram, and the one after its last
+PartitionRange = tuple[int, int, int]  # a partition, its first n-gram, and the one after its last
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,9 +102,9 @@ class Counts:
         taken = ragged.take_lists(self.pair_offsets, indices, self.pair_labels, self.pair_weights)
         return Counts(self.ngrams.take(indices), *columns, *taken)
 
-    def cut(self, stretches: Iterable[Stretch]) -> Iterator[tuple[int, "Counts"]]:
+    def cut(self, ranges: Iterable[PartitionRange]) -> Iterator[tuple[int, "Counts"]]:
         """Each partition with its counts, which are views."""
-        for partition, first, last in stretches:
+        for partition, first, last in ranges:
             columns = [getattr(self, name)[first:last] for name in ("ngrams", *_PER_NGRAM)]
             offsets = self.pair_offsets[first : last + 1]
             own = slice(offsets[0], offsets[-1])
@@ -92,12 +152,12 @@ def coalesce(blocks: Iterable[Counts], size: int) -> Iterator[Counts]:
 
 
 def _sum_equal(counts: Counts) -> Counts:
-    table = WordTable(len(counts) // 2)
+    table = StringTable(len(counts) // 2)
     ids = table.add(counts.ngrams)
     sums = np.zeros((len(_PER_NGRAM), table.size), np.int64)
     for name, total in zip(_PER_NGRAM, sums, strict=True):
         np.add.at(total, ids, getattr(counts, name))
-    summed = pairs.add_lists((counts.pair_offsets, counts.pair_labels, counts.pair_weights), ids, table.size)
+    summed = add_pair_lists((counts.pair_offsets, counts.pair_labels, counts.pair_weights), ids, table.size)
     return Counts(table.strings(), *sums, *summed)  # type: ignore[call-arg]
 
 
@@ -123,7 +183,7 @@ def partition_of(ngrams: pa.Array, bits: int) -> np.ndarray:
     return leading.astype(np.min_scalar_type(2**bits - 1))  # NumPy sorts narrow types by radix
 
 
-def in_partition_order(ngrams: pa.Array, bits: int) -> tuple[np.ndarray, list[Stretch]]:
+def in_partition_order(ngrams: pa.Array, bits: int) -> tuple[np.ndarray, list[PartitionRange]]:
     """The indices that sort the n-grams by partition, and where each partition then lies."""
     partitions = partition_of(ngrams, bits)
     order = np.argsort(partitions, kind="stable")

@@ -1,4 +1,4 @@
-"""Counts that a job kept, so that a later job can add to them or rank them again."""
+"""Counts that a job saved under `--keep-counts`, so that a later job can add to them or rank them again."""
 
 import dataclasses
 import zlib
@@ -15,7 +15,7 @@ from gramsift.transforms.core.tokenize.corpus_totals import Totals
 
 
 @dataclasses.dataclass(frozen=True)
-class KeptPart:
+class SavedPart:
     """A file with the whole counts of one feature's n-grams whose hash starts with the `bits` of `partition`."""
 
     feature: int
@@ -28,7 +28,7 @@ class KeptPart:
         return f"{self.feature}-{self.bits}-{self.partition}.counts"
 
     @classmethod
-    def named(cls, name: str, folder: str) -> "KeptPart":
+    def named(cls, name: str, folder: str) -> "SavedPart":
         feature, bits, partition = map(int, name.removesuffix(".counts").split("-"))
         return cls(feature, bits, partition, folder)
 
@@ -58,9 +58,9 @@ class KeptPart:
 
 
 @dataclasses.dataclass(frozen=True)
-class KeptCounts:
+class SavedCounts:
     totals: Totals
-    parts: tuple[KeptPart, ...]
+    parts: tuple[SavedPart, ...]
 
     def label_ids_among(self, labels: pa.Array) -> np.ndarray:
         return ragged.to_numpy(pc.index_in(self.totals.labels, labels)).astype(np.int32)

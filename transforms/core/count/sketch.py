@@ -5,14 +5,14 @@ a cell is at least the score of any n-gram in it. The n-grams of the highest cel
 them is a floor that the final k-th best cannot fall below, and a second round counts the other cells that reach it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
 
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.arrays.jit import kernel, prefetch, u64
-from gramsift.transforms.core.arrays.string_table import hash_strings
+from gramsift.transforms.core.arrays.stable_hash import hash_strings
 from gramsift.transforms.core.settings.features import Feature
 from gramsift.transforms.core.tokenize.tokenizer import Tokens
 
@@ -38,6 +38,7 @@ def _cells_of(
 
 @kernel
 def _add(cells: np.ndarray, offsets: np.ndarray, length: int, steps: np.ndarray, sketch: np.ndarray) -> None:
+    """Adds each run's step to the cell of every n-gram in the run. A cell stops at FULL."""
     for run in range(len(steps)):
         step = steps[run]
         for start in range(offsets[run], offsets[run + 1] - length + 1):
@@ -137,6 +138,7 @@ def add_sketches(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 @kernel
 def _count_values(cells: np.ndarray, counts: np.ndarray) -> None:
+    """Counts the cells of each value."""
     for cell in cells:
         counts[cell] += 1
 
@@ -146,6 +148,14 @@ def histogram(cells: np.ndarray) -> np.ndarray:
     counts = np.zeros(int(cells.max()) + 1, np.int64)
     _count_values(cells, counts)
     return counts
+
+
+def add_histograms(histograms: Iterable[np.ndarray]) -> np.ndarray:
+    total = np.zeros(1, np.int64)
+    for each in histograms:
+        total = np.pad(total, (0, max(len(each) - len(total), 0)))
+        total[: len(each)] += each
+    return total
 
 
 def least_of_top_cells(histogram: np.ndarray, wanted: int) -> int:

@@ -10,7 +10,8 @@ from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.encode.vocabulary import Vocabulary
 from gramsift.transforms.core.errors import InputError, unknown_name
 from gramsift.transforms.core.settings.features import Feature, RowOptions
-from gramsift.transforms.core.tokenize.row_check import RowCheck, read_labels, read_weights
+from gramsift.transforms.core.tokenize.labels import read_labels, read_weights
+from gramsift.transforms.core.tokenize.row_check import RowCheck
 
 
 def refuse_collisions(ours: Sequence[str], keep: Sequence[str]) -> None:

@@ -10,7 +10,7 @@ from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.encode.vocabulary import Vocabulary
 from gramsift.transforms.core.errors import InputError
 from gramsift.transforms.core.settings.features import Feature
-from gramsift.transforms.core.tokenize.row_check import typed_labels
+from gramsift.transforms.core.tokenize.labels import typed_labels
 
 
 def _with_column(table: pa.Table, name: str, values: np.ndarray) -> pa.Table:

@@ -1,6 +1,8 @@
 """Finds a vocabulary's n-grams in text, without ever spelling them out."""
 
+import collections
 import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -8,11 +10,16 @@ import pyarrow.compute as pc
 import scipy.sparse
 
 from gramsift.transforms.core.arrays import ragged
-from gramsift.transforms.core.arrays.farmhash import fingerprint64
+from gramsift.transforms.core.arrays.farmhash import farmhash64
 from gramsift.transforms.core.arrays.jit import kernel, u64
-from gramsift.transforms.core.arrays.string_table import ODD_A, WordTable
+from gramsift.transforms.core.arrays.stable_hash import ODD_A
+from gramsift.transforms.core.arrays.string_table import StringTable
 from gramsift.transforms.core.settings.features import Feature
+from gramsift.transforms.core.tokenize.columns import HALF_A_CHARACTER
+from gramsift.transforms.core.tokenize.short_text import ShortTextTokenizer
 from gramsift.transforms.core.tokenize.tokenizer import Tokens, tokenize
+
+_SHORT_TEXT = 2000  # characters; about where a loop in Python stops being the quicker
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,9 +84,10 @@ class Encoder:
     def __init__(self, feature: Feature, ngrams: pa.Array, idf: np.ndarray, unknown_idf: float, oov_start: int) -> None:
         self._feature, self._oov_start = feature, oov_start
         self._idf = np.append(idf, unknown_idf)
+        self._short = ShortTextTokenizer(feature.options) if ShortTextTokenizer.serves(feature.options) else None
         longest = feature.options.ngrams[1]
         words, offsets = ragged.cells_of(pc.split_pattern(ngrams, " ") if longest > 1 else ngrams)
-        self._words = WordTable()
+        self._words = StringTable()
         word_nodes = self._words.add(words).astype(np.uint64) + 1
         node_of_entry, edges = word_nodes[offsets[:-1]], np.zeros(0, np.uint64)
         first_inner_node = self._words.size + 1
@@ -94,37 +102,60 @@ class Encoder:
         self._entry_of_node[node_of_entry] = np.arange(len(ngrams))
 
     def encode(self, column: pa.Array) -> Encoded:
-        offsets, ids = self._sequences(tokenize(column, self._feature.options))
-        kind = self._feature.options.values
-        if kind == "sequence":
+        return self.encode_tokens(tokenize(column, self._feature.options))
+
+    def encode_tokens(self, tokens: Tokens) -> Encoded:
+        found, run_offsets = self._find((self._words.find(tokens.words) + 1).take(tokens.ids), tokens.run_offsets)
+        offsets, ids = run_offsets[tokens.row_offsets], self._with_buckets(found, tokens.spell_at)
+        if self._feature.options.values == "sequence":
             return Encoded(offsets, ids, None)
         shape = (len(offsets) - 1, self._oov_start + self._feature.buckets)
         offsets = offsets.astype(np.int32) if len(ids) < 2**31 else offsets  # or SciPy would widen the ids
         bags = scipy.sparse.csr_array((np.ones(len(ids), np.float32), ids, offsets), shape=shape)
         bags.sum_duplicates()
-        offsets, ids, values = bags.indptr.astype(np.int64), bags.indices.astype(np.int32, copy=False), bags.data
-        if kind == "binary":
-            values[:] = 1
-        elif kind == "tfidf":
-            weighted = values * self._idf.take(ids, mode="clip")
-            norms = np.sqrt(ragged.sum_lists(weighted**2, offsets))
-            values = (weighted / np.repeat(norms, np.diff(offsets))).astype(np.float32)
-        return Encoded(offsets, ids, values)
+        return self._valued(bags.indptr.astype(np.int64), bags.indices.astype(np.int32, copy=False), bags.data)
 
-    def _sequences(self, tokens: Tokens) -> tuple[np.ndarray, np.ndarray]:
-        (low, high), buckets = self._feature.options.ngrams, self._feature.buckets
-        words = (self._words.find(tokens.words) + 1).take(tokens.ids)
-        found = np.empty(len(words) * (high - low + 1) + 1, np.int64)
-        run_offsets = np.zeros(len(tokens.run_offsets), np.int64)
+    def encode_short(self, text: object) -> Encoded | None:
+        """As `encode` for one row, at a small part of its fixed cost. None if only `encode` can take this row."""
+        if not (self._short and isinstance(text, str) and len(text) <= _SHORT_TEXT) or HALF_A_CHARACTER.search(text):
+            return None
+        words = [token.encode() for token in self._short.tokens(text)]
+
+        def spell_at(starts: np.ndarray, length: int) -> pa.Array:
+            return pa.array([b" ".join(words[start : start + length]) for start in starts.tolist()], pa.large_binary())
+
+        found, offsets = self._find(self._words.find_few(words) + 1, np.array([0, len(words)]))
+        ids = self._with_buckets(found, spell_at)
+        if self._feature.options.values == "sequence":
+            return Encoded(offsets, ids, None)
+        bag = collections.Counter(sorted(ids.tolist()))
+        return self._valued(np.array([0, len(bag)]), np.array([*bag], np.int32), np.array([*bag.values()], np.float32))
+
+    def _find(self, nodes: np.ndarray, run_offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What `_walk` finds from each token's node, and each run's offsets into that."""
+        low, high = self._feature.options.ngrams
+        found, offsets = np.empty(len(nodes) * (high - low + 1) + 1, np.int64), np.zeros(len(run_offsets), np.int64)
         trie = (self._edges, self._shift, self._entry_of_node)
-        _walk(words, tokens.run_offsets, low, high, *trie, buckets > 0, found, run_offsets[1:])
-        found = found[: run_offsets[-1]]
+        _walk(nodes, run_offsets, low, high, *trie, self._feature.buckets > 0, found, offsets[1:])
+        return found[: offsets[-1]], offsets
+
+    def _with_buckets(self, found: np.ndarray, spell_at: Callable[[np.ndarray, int], pa.Array]) -> np.ndarray:
+        (low, high), buckets = self._feature.options.ngrams, self._feature.buckets
         if buckets == 1:
             found[found < 0] = self._oov_start
         elif buckets:
             for length in range(low, high + 1):
                 unknown = np.flatnonzero((found < 0) & (~found & 7 == length))
-                starts = ~found[unknown] >> 3
-                text = tokens.spell([tokens.ids[starts + word] for word in range(length)])
-                found[unknown] = self._oov_start + fingerprint64(text) % np.uint64(buckets)
-        return run_offsets[tokens.row_offsets], found.astype(np.int32)
+                text = spell_at(~found[unknown] >> 3, length)
+                found[unknown] = self._oov_start + farmhash64(text) % np.uint64(buckets)
+        return found.astype(np.int32)
+
+    def _valued(self, offsets: np.ndarray, ids: np.ndarray, counts: np.ndarray) -> Encoded:
+        kind = self._feature.options.values
+        if kind == "tfidf":
+            weighted = counts * self._idf.take(ids, mode="clip")
+            norms = np.sqrt(ragged.sum_lists(weighted**2, offsets))
+            return Encoded(offsets, ids, (weighted / norms.repeat(offsets[1:] - offsets[:-1])).astype(np.float32))
+        if kind == "binary":
+            counts[:] = 1
+        return Encoded(offsets, ids, counts)

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import io
 import json
 import math
 import os
@@ -17,15 +18,19 @@ import pyarrow.parquet as pq
 from gramsift.transforms.core import files
 from gramsift.transforms.core.arrays import bitpacking, ragged
 from gramsift.transforms.core.errors import InputError
+from gramsift.transforms.core.settings.declare import refuse_later_settings
 from gramsift.transforms.core.settings.features import Feature, RowOptions, TextOptions
+from gramsift.transforms.core.settings.wording import python_wording
+from gramsift.transforms.core.tokenize.columns import arrow_column
 from gramsift.transforms.core.tokenize.corpus_totals import Totals
-from gramsift.transforms.core.tokenize.row_check import RowCheck, typed_labels
+from gramsift.transforms.core.tokenize.labels import typed_labels
+from gramsift.transforms.core.tokenize.row_check import RowCheck
 from gramsift.transforms.core.tokenize.tokenizer import TOKENIZER_VERSION
 
 if TYPE_CHECKING:
     import scipy.sparse
 
-    from gramsift.transforms.core.encode.trie import Encoder
+    from gramsift.transforms.core.encode.trie import Encoded, Encoder
 
 FORMAT_VERSION = 1
 _METADATA_KEY = b"gramsift"
@@ -90,23 +95,34 @@ class Vocabulary:
     def __repr__(self) -> str:
         return f"Vocabulary({self.name!r}, size={self.size}, width={self.width})"
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)} | {"digest": self.digest}
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the Parquet file, which every later version reads. This module must keep its name for it."""
+        return _from_file_bytes, (self._file_bytes(), "This pickled vocabulary")
 
-    def encode(self, texts: Iterable[Any] | pa.Array) -> "scipy.sparse.csr_matrix | pa.LargeListArray":
-        """A row for each text, with the values that the records have: a CSR matrix, or lists of ids for `sequence`."""
-        import scipy.sparse
+    def encode(self, texts: Iterable[Any]) -> "scipy.sparse.csr_matrix | pa.LargeListArray":
+        """A row for each text, with the values that the records have: a CSR matrix, or lists of ids for `sequence`.
 
+        Args:
+            texts: A list, an iterator, or a column of NumPy, pandas, Polars, Arrow or Hugging Face. None is an empty
+                text. A list with one short text takes a quicker way to the same result.
+        """
         if isinstance(texts, str | bytes):
             raise InputError("encode takes a list of texts. Put a single text in a list.")
-        if not isinstance(texts, pa.Array | pa.ChunkedArray):
-            texts = pa.array(texts if hasattr(texts, "__len__") else list(texts), from_pandas=True)
-        column = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
-        RowCheck((self.feature,), RowOptions()).require(pa.record_batch({self.feature.column: column}))
-        encoded = self.encoder.encode(column)
+        one = isinstance(texts, list | tuple) and len(texts) == 1 and self.encoder.encode_short(texts[0])
+        if one:
+            return self.as_matrix(one)
+        with python_wording():
+            column = arrow_column(texts, "texts").combine_chunks()
+            RowCheck((self.feature,), RowOptions()).require(pa.record_batch({self.feature.column: column}))
+            return self.as_matrix(self.encoder.encode(column))
+
+    def as_matrix(self, encoded: "Encoded") -> "scipy.sparse.csr_matrix | pa.LargeListArray":
+        import scipy.sparse
+
         if encoded.values is None:
             return pa.LargeListArray.from_arrays(encoded.offsets, encoded.ids)
-        return scipy.sparse.csr_matrix((encoded.values, encoded.ids, encoded.offsets), shape=(len(column), self.width))
+        shape = (len(encoded.offsets) - 1, self.width)
+        return scipy.sparse.csr_matrix((encoded.values, encoded.ids, encoded.offsets), shape=shape)
 
     @functools.cached_property
     def encoder(self) -> "Encoder":
@@ -133,25 +149,35 @@ class Vocabulary:
                 lines = pc.binary_join_element_wise(self.table["ngram"].combine_chunks(), *ending)
                 stream.write(ragged.bytes_of(lines)[0].tobytes())
             else:
-                pq.write_table(self._stored(), stream, compression="zstd", use_dictionary=False)
+                stream.write(self._file_bytes())
+
+    def _file_bytes(self) -> bytes:
+        pq.write_table(self._stored(), sink := io.BytesIO(), compression="zstd", use_dictionary=False)
+        return sink.getvalue()
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Vocabulary":
         """Reads `OUT/vocabulary/<column>.parquet`."""
         path = os.fspath(path)
         try:
-            table = pq.ParquetFile(pa.BufferReader(files.read_bytes(path))).read()
-            stored = json.loads((table.schema.metadata or {})[_METADATA_KEY])
+            return _from_file_bytes(files.read_bytes(path), path)
         except OSError as error:
             raise InputError(f"Cannot read the vocabulary {path}: {error.strerror or error}") from None
-        except (pa.ArrowInvalid, KeyError):
-            raise InputError(f"{path} is not a gramsift vocabulary. Name a vocabulary/<column>.parquet file.") from None
-        if stored.pop("format_version") > FORMAT_VERSION or stored.pop("tokenizer_version") > TOKENIZER_VERSION:
-            raise InputError(f"{path} was written by a newer gramsift. Upgrade gramsift.")
-        feature = stored["feature"]
-        stored["feature"] = Feature(feature["name"], feature["column"], TextOptions(**feature["options"]))
-        stored["row_options"] = RowOptions(**stored["row_options"])
-        return cls(table.replace_schema_metadata().combine_chunks(), **stored)
+
+
+def _from_file_bytes(data: bytes, where: str) -> Vocabulary:
+    try:
+        table = pq.ParquetFile(pa.BufferReader(data)).read()
+        stored = json.loads((table.schema.metadata or {})[_METADATA_KEY])
+    except (pa.ArrowInvalid, KeyError):
+        raise InputError(f"{where} is not a gramsift vocabulary. Name a vocabulary/<column>.parquet file.") from None
+    if stored.pop("format_version") > FORMAT_VERSION or stored.pop("tokenizer_version") > TOKENIZER_VERSION:
+        raise InputError(f"{where} was written by a newer gramsift. Upgrade gramsift.")
+    for part, kind in ((stored, Vocabulary), (feature := stored["feature"], Feature)):
+        refuse_later_settings(part, [field.name for field in dataclasses.fields(kind)], where)
+    stored["feature"] = Feature(feature["name"], feature["column"], TextOptions.stored(feature["options"], where))
+    stored["row_options"] = RowOptions.stored(stored["row_options"], where)
+    return Vocabulary(table.replace_schema_metadata().combine_chunks(), **stored)
 
 
 def _why_empty(feature: Feature, totals: Totals) -> str:

@@ -16,18 +16,22 @@ from gramsift.transforms.core.tokenize.token_batch import TokenBatch
 _STEPS_PER_ROW = 8  # rounding each row's bound up to a step loosens the bound by about a sixteenth
 
 
-def has_bound(feature: Feature, options: RowOptions) -> bool:
-    return not options.several_labels or feature.score in ("frequency", "rows", "mi")
+_OF_INVERSE_SHARE = {
+    "surprise": np.log2,
+    "gain": lambda odds: np.log2(odds) + math.log2(math.e),
+    "inverse share": np.array,
+}
 
 
 @dataclasses.dataclass(frozen=True)
 class Bound:
     """What a row can add at most to the score of an n-gram in it, for each unit of its weight.
 
-    With p the share of the row's label:
-      mi, ami    log2(1/p), since n(g, y) <= n(g), and the expectation that ami takes off is not negative
-      info-gain  log2(1/p) + log2(e), since the rows without g add at most (N - n) log2(N / (N - n))
-      chi2       1/p
+    With p the share of the row's label, the kinds that `score_table.py` names are:
+      weight         1
+      surprise       log2(1/p) for mi and ami, since n(g, y) <= n(g), and what ami takes off is not negative
+      gain           log2(1/p) + log2(e) for info-gain, since the rows without g add at most (N - n) log2(N / (N - n))
+      inverse share  1/p for chi2
     """
 
     per_label: np.ndarray
@@ -38,12 +42,12 @@ class Bound:
     @classmethod
     def of(cls, feature: Feature, options: RowOptions, totals: Totals) -> "Bound":
         unit = weight_unit(options)
-        if feature.score in ("frequency", "rows"):
+        if feature.scoring.bound == "weight":
             step = totals.weight / totals.rows / unit / _STEPS_PER_ROW if options.weight else 1.0
             return cls(np.zeros(len(totals.labels)), 1.0, step or 1.0, unit)
-        per_label = totals.labeled_weight / np.maximum(totals.label_weights, 1)
-        if feature.score != "chi2":
-            per_label = np.log2(per_label) + (math.log2(math.e) if feature.score.endswith("gain") else 0)
+        per_label = _OF_INVERSE_SHARE[feature.scoring.bound](
+            totals.labeled_weight / np.maximum(totals.label_weights, 1)
+        )
         mean = float((per_label * totals.label_weights).sum()) / unit / totals.labeled_rows
         return cls(per_label, 0.0, mean / _STEPS_PER_ROW or 1.0, unit)
 
@@ -63,14 +67,17 @@ def least_cell_to_count(shortlist: pa.Table, feature: Feature, totals: Totals, b
     options, places = feature.options, ragged.to_numpy(shortlist["place"])
     scores = ragged.to_numpy(shortlist["score"])[places == OPEN]
     # A candidate of the first stage needs no minimum score.
-    min_score = 0.0 if feature.score == "conditional-gain" else options.min_score or 0.0
+    min_score = 0.0 if feature.scoring.rescored else options.min_score or 0.0
     floor = scores.min() if len(scores) == open_places(feature) else min_score
     if options.per_label:
         labels, merits = places[places >= 0], ragged.to_numpy(shortlist["merit"])[places >= 0]
         least_merit = np.full(len(totals.labels), np.inf)
         np.minimum.at(least_merit, labels, merits)
         least_merit[np.bincount(labels, minlength=len(least_merit)) < options.per_label] = 0
-        # A merit is at most n(g,y)·log2(N / n(y)), which says how much of the label a rival must have.
+        # A rival takes a label's place only with a merit of at least the least one that holds such a place now.
+        # A merit is n(g,y)·log2(n(g,y)·N / (n(g)·n(y))), and n(g,y) <= n(g), so it is at most n(g,y)·log2(N / n(y)).
+        # The rival's n(g,y) is therefore at least `least_weight`. Each unit of that adds the label's bound to the
+        # rival's cell, so no cell below the smallest such product, over all labels, can hold a rival.
         surprise = np.log2(max(totals.labeled_weight, 1) / np.maximum(totals.label_weights, 1))
         possible = (surprise > 0) & (totals.label_weights > 0)
         least_weight = np.maximum(least_merit[possible] - 1e-9, 0) / surprise[possible]

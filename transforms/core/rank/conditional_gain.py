@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gramsift.transforms.core.arrays import ragged
-from gramsift.transforms.core.arrays.string_table import WordTable
+from gramsift.transforms.core.arrays.string_table import StringTable
 from gramsift.transforms.core.count.ngram_counts import Counts, in_partition_order
 from gramsift.transforms.core.rank.scores import Scorer, rounded, split_entropy
 from gramsift.transforms.core.rank.selection import RESERVED
@@ -29,7 +29,7 @@ class Candidates:
     def __init__(self, shortlist: pa.Table, feature: Feature) -> None:
         ngrams = shortlist.filter(pc.field("place") != RESERVED)["ngram"].combine_chunks()
         longer = ngrams.filter(pc.match_substring(ngrams, " ")) if feature.options.ngrams[1] > 1 else ngrams[:0]
-        self._ngrams, self._parts = WordTable(len(longer)), WordTable()
+        self._ngrams, self._parts = StringTable(len(longer)), StringTable()
         self._ngrams.add(longer)
         for role in (WITH_FIRST_PART, WITH_LAST_PART):
             self._parts.add(_part_of(longer, role))
@@ -40,8 +40,8 @@ class Candidates:
         longer = counts.take(np.flatnonzero(self._ngrams.find(counts.ngrams) >= 0))
         for role, block in ((PART, parts), (WITH_FIRST_PART, longer), (WITH_LAST_PART, longer)):
             meet_at = block.ngrams if role == PART else _part_of(block.ngrams, role)
-            order, stretches = in_partition_order(meet_at, bits)
-            for partition, piece in block.take(order).cut(stretches):
+            order, ranges = in_partition_order(meet_at, bits)
+            for partition, piece in block.take(order).cut(ranges):
                 yield partition, role, piece
 
 
@@ -73,7 +73,7 @@ def gains(parts: Counts, longer: Counts, role: int, scorer: Scorer) -> pa.Table:
 
 def rescored(shortlist: pa.Table, gain_tables: Iterable[pa.Table]) -> pa.Table:
     """Gives each longer n-gram the smaller of its two gains. A word keeps its score."""
-    table, gain = WordTable(len(shortlist)), np.full(len(shortlist), np.inf)
+    table, gain = StringTable(len(shortlist)), np.full(len(shortlist), np.inf)
     ids = table.add(shortlist["ngram"].combine_chunks())
     for found in gain_tables:
         np.minimum.at(gain, table.find(found["ngram"].combine_chunks()), ragged.to_numpy(found["score"]))

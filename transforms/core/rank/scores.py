@@ -5,6 +5,7 @@ N is the weight of the labeled rows, n(y) of those with label y, n(g) of those w
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -47,16 +48,20 @@ class Scorer:
         self._by_chance = OverAllLabels(self.label_totals, functools.partial(expected_terms, self.total))
         self._gain_if_apart = OverAllLabels(self.label_totals, self._gain_of_labels_never_met)
 
-    def score(self, name: str, counts: Counts) -> np.ndarray:
-        """Each n-gram's rounded score. For `conditional-gain` it is that of the first stage, `info-gain`."""
-        if name == "frequency":
-            return rounded(counts.occurrences / self.unit)
-        if name == "rows":
-            return rounded(counts.weight / self.unit)
-        if name in ("mi", "ami"):
-            mi = ragged.sum_lists(self.mi_terms(counts), counts.pair_offsets)
-            return rounded(mi - self._by_chance(counts.labeled_weight) if name == "ami" else mi)
-        return rounded(self._chi2(counts) if name == "chi2" else self._info_gain(counts))
+    def score(self, formula: str, counts: Counts) -> np.ndarray:
+        """Each n-gram's rounded score, by a formula that `score_table.py` names."""
+        formulas: dict[str, Callable[[Counts], np.ndarray]] = {
+            "occurrences": lambda counts: counts.occurrences / self.unit,
+            "rows": lambda counts: counts.weight / self.unit,
+            "mi": self._mi,
+            "ami": lambda counts: self._mi(counts) - self._by_chance(counts.labeled_weight),
+            "info-gain": self._info_gain,
+            "chi2": self._chi2,
+        }
+        return rounded(formulas[formula](counts))
+
+    def _mi(self, counts: Counts) -> np.ndarray:
+        return ragged.sum_lists(self.mi_terms(counts), counts.pair_offsets)
 
     def _pairs(self, counts: Counts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """n(g,y), n(g) and n(y), each of shape (pairs,)."""

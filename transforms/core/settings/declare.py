@@ -4,7 +4,7 @@ import dataclasses
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Self
 
 from gramsift.transforms.core.errors import InputError
@@ -28,6 +28,7 @@ class Declared:
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
+            value = value.tolist() if hasattr(value, "tolist") else value  # NumPy's, as from a grid of parameters
             try:
                 parsed = field.default if value is None else field.metadata["parse"](value)
             except ValueError as error:
@@ -43,11 +44,25 @@ class Declared:
         """Takes its own settings, and leaves the others."""
         return cls(**{name: settings[name] for name in cls.names() if name in settings})
 
+    @classmethod
+    def stored(cls, settings: Mapping[str, Any], where: str) -> Self:
+        """From settings that some version of gramsift wrote to `where`."""
+        refuse_later_settings(settings, cls.names(), where)
+        try:
+            return cls(**settings)
+        except InputError as error:
+            raise InputError(f"{where} was written by a newer gramsift: {error} Upgrade gramsift.") from None
+
+
+def refuse_later_settings(settings: Iterable[str], known: Collection[str], where: str) -> None:
+    for name in (name for name in settings if name not in known):
+        raise InputError(f"{where} was written by a newer gramsift, which has the setting {name!r}. Upgrade gramsift.")
+
 
 def string(value: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | os.PathLike) or value == "":
         raise ValueError("a text that is not empty")
-    return str(value)
+    return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
 
 
 def strings(value: Any) -> tuple[str, ...]:

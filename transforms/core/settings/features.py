@@ -2,18 +2,26 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 from gramsift.transforms.core.errors import InputError, refuse_unknown_settings
 from gramsift.transforms.core.settings import declare
 from gramsift.transforms.core.settings.declare import Declared, setting
+from gramsift.transforms.core.settings.score_table import SCORES, Score
 
 DEFAULT_SPLIT = r"[^\p{L}\p{M}\p{N}]+"
-LABEL_SCORES = ("mi", "ami", "info-gain", "chi2", "conditional-gain")
-SCORES = ("frequency", "rows", *LABEL_SCORES)
-VALUES = ("count", "binary", "tfidf", "sequence")
+# The types of the settings in public signatures.
+AnyPath = str | os.PathLike[str]
+Names = str | Sequence[str]
+Columns = Names | Mapping[str, Mapping[str, Any] | None]  # as a mapping, with each column's own settings
+Lengths = int | str | tuple[int, int]
+Words = AnyPath | Collection[str]  # a file of them, or themselves
+ScoreName = Literal["frequency", "rows", "mi", "ami", "info-gain", "chi2", "conditional-gain"]
+ValueKind = Literal["count", "binary", "tfidf", "sequence"]
+
+VALUES = get_args(ValueKind)
 TOKEN_SETTINGS = (
     "split_on",
     "pretokenized",
@@ -26,7 +34,7 @@ TOKEN_SETTINGS = (
 def word_list(value: Any) -> tuple[str, ...]:
     """The words themselves, or the path of a file with one on each line."""
     if not isinstance(value, str | os.PathLike):
-        return declare.strings(list(value) if isinstance(value, set | frozenset) else value)
+        return declare.strings(sorted(value) if isinstance(value, set | frozenset) else value)
     try:
         lines = Path(value).read_text(encoding="utf-8-sig").splitlines()
     except (OSError, UnicodeDecodeError) as error:
@@ -93,6 +101,10 @@ class Feature:
         return str(self.options.score)
 
     @property
+    def scoring(self) -> Score:
+        return SCORES[self.score]
+
+    @property
     def buckets(self) -> int:
         return self.options.oov_buckets or 0
 
@@ -100,10 +112,14 @@ class Feature:
     def counted_lengths(self) -> range:
         """The n-gram lengths to count: conditional gain also needs the parts of the shortest."""
         low, high = self.options.ngrams
-        return range(max(1, low - (self.score == "conditional-gain")), high + 1)
+        return range(max(1, low - self.scoring.rescored), high + 1)
 
 
-Columns = str | Sequence[str] | Mapping[str, Mapping[str, Any] | None]
+# What makes a column categorical: each whole value is a token, and the commonest are kept.
+CATEGORICAL: dict[str, Any] = {"pretokenized": True, "ngrams": (1, 1), "score": "rows", "values": "binary"}
+CATEGORICAL |= dict.fromkeys(
+    ("split_on", "stop_words", "char_ngrams", "min_score", "max_share", "per_label", "reserved")
+)
 
 
 def features_of(text: Columns, shared: TextOptions, rows: RowOptions) -> tuple[Feature, ...]:
@@ -131,12 +147,12 @@ def _completed(options: TextOptions, rows: RowOptions) -> TextOptions:
     """Fills the defaults that depend on other settings, and refuses settings that conflict."""
     score = options.score or ("mi" if rows.label else "frequency")
     buckets = int(options.values == "sequence") if options.oov_buckets is None else options.oov_buckets
-    if score in LABEL_SCORES and not rows.label:
+    if SCORES[score].needs_labels and not rows.label:
         raise InputError(f"--score {score} needs labels. Name their column with --label, or use --score frequency.")
     if options.per_label and not rows.label:
         raise InputError("--per-label needs labels. Name their column with --label.")
-    if score == "ami" and (rows.weight or rows.several_labels):
-        raise InputError("--score ami holds only for unweighted rows with one label each. Use mi or info-gain.")
+    if SCORES[score].plain_rows_only and (rows.weight or rows.several_labels):
+        raise InputError(f"--score {score} holds only for unweighted rows with one label each. Use mi or info-gain.")
     if options.pretokenized and options.split_on != DEFAULT_SPLIT:
         raise InputError("--pretokenized takes tokens as they are, so --split-on cannot apply. Drop one of them.")
     if options.top_k + len(options.reserved) + options.room + buckets >= 2**31:

@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.errors import InputError
-from gramsift.transforms.core.settings.features import LABEL_SCORES, Feature, RowOptions
-from gramsift.transforms.core.tokenize.row_check import WEIGHT_UNIT, sort_labels
+from gramsift.transforms.core.settings.features import Feature, RowOptions
+from gramsift.transforms.core.tokenize.labels import WEIGHT_UNIT, sort_labels
 from gramsift.transforms.core.tokenize.token_batch import TokenBatch, check_label_count
 
 _LEAST_ROWS_OF_A_ROW_ID = 1000  # a smaller table may well have one row for each label
@@ -99,7 +99,7 @@ class Totals:
                     f"--per-label {feature.options.per_label} for {len(self.labels):,} labels needs a --top-k of at "
                     f"least {feature.options.per_label * len(self.labels):,}."
                 )
-        needs_labels = [feature.score for feature in features if feature.score in LABEL_SCORES]
+        needs_labels = [feature.score for feature in features if feature.scoring.needs_labels]
         if not needs_labels:
             return
         column, way_out = options.label, f"so --score {needs_labels[0]} tells nothing. Use --score frequency."

@@ -1,74 +1,15 @@
-"""Reads a row's labels and weight, and finds the rows whose values cannot be used."""
+"""Finds the rows whose text, labels or weight cannot be used."""
 
 import dataclasses
-import re
-from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gramsift.transforms.core.arrays import ragged
-from gramsift.transforms.core.arrays.halving import find_failures
+from gramsift.transforms.core.arrays.ragged import find_failures
 from gramsift.transforms.core.errors import InputError, unknown_name
 from gramsift.transforms.core.settings.features import Feature, RowOptions
-
-WEIGHT_UNIT = 1_000_000  # weights are whole millionths, so that the order of addition cannot matter
-_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
-
-
-@dataclasses.dataclass(frozen=True)
-class RowLabels:
-    """Each row's distinct labels."""
-
-    names: pa.Array  # distinct strings; an integer label is its digits, so that CSV and Parquet agree
-    ids: np.ndarray  # into `names`
-    offsets: np.ndarray  # (rows + 1,) into `ids`
-
-    def ids_among(self, labels: pa.Array) -> np.ndarray:
-        """`ids`, but into `labels`; -1 for a label that is not there."""
-        return ragged.to_numpy(pc.index_in(self.names.cast(labels.type), labels), -1)[self.ids]
-
-
-def sort_labels(names: Iterable[str]) -> list[str]:
-    names = list(names)
-    return sorted(names, key=int if all(map(_PLAIN_INTEGER.fullmatch, names)) else None)
-
-
-def typed_labels(names: Sequence[str]) -> list[int] | list[str]:
-    """Integers where all the labels are written as plain integers."""
-    return list(map(int, names)) if all(map(_PLAIN_INTEGER.fullmatch, names)) else list(names)
-
-
-def read_labels(column: pa.Array, options: RowOptions) -> RowLabels:
-    """A null, NaN or empty label is no label."""
-    cells, offsets = ragged.cells_of(column)
-    if pa.types.is_floating(cells.type):  # integers with gaps, as pandas saves them
-        cells = pc.if_else(pc.is_nan(cells), None, cells).cast(pa.int64())
-    if options.label_separator:
-        pieces = pc.split_pattern(cells.cast(pa.large_string()), options.label_separator)
-        cells, piece_offsets = ragged.cells_of(pieces)
-        cells, offsets = pc.utf8_trim_whitespace(cells), piece_offsets[offsets]
-    if not pa.types.is_integer(cells.type):
-        cells = ragged.empty_as_null(cells.cast(pa.large_string()))
-    encoded = cells.dictionary_encode()
-    names, ids = encoded.dictionary.cast(pa.large_string()), ragged.to_numpy(encoded.indices, -1)
-    if np.diff(offsets).max(initial=0) > 1:
-        pairs = np.sort((ragged.owners(offsets) << 32 | ids)[ids >= 0])
-        pairs = pairs[ragged.run_starts(pairs)]
-        return RowLabels(names, pairs.astype(np.int32), np.searchsorted(pairs >> 32, np.arange(len(offsets))))
-    return RowLabels(names, ids[ids >= 0], ragged.offsets_of(ids >= 0)[offsets])
-
-
-def read_weights(column: pa.Array) -> np.ndarray:
-    """Each row's weight; NaN where it has none, or several."""
-    cells, offsets = ragged.cells_of(column)
-    values = np.append(ragged.to_numpy(cells.cast(pa.float64(), safe=False), np.nan), np.nan)
-    return values[np.where(np.diff(offsets) == 1, offsets[:-1], -1)]
-
-
-def in_millionths(weights: np.ndarray) -> np.ndarray:
-    return np.rint(weights * WEIGHT_UNIT).astype(np.int64)
+from gramsift.transforms.core.tokenize.labels import WEIGHT_UNIT, read_labels, read_weights
 
 
 def _is_text(kind: pa.DataType) -> bool:
@@ -87,6 +28,7 @@ class RowCheck:
     features: tuple[Feature, ...]
     options: RowOptions
     labels_required: bool = True  # new data to encode may come without labels and weights
+    any_bytes: bool = False  # the text need not be UTF-8
 
     def check_schema(self, schema: pa.Schema) -> None:
         for feature in self.features:
@@ -104,7 +46,7 @@ class RowCheck:
 
     def __call__(self, batch: pa.RecordBatch) -> dict[int, str]:
         faults: dict[int, str] = {}
-        for name in dict.fromkeys(feature.column for feature in self.features):
+        for name in dict.fromkeys(feature.column for feature in self.features if not self.any_bytes):
             faults |= _not_utf8(batch[name], name)
         if label := self._present(batch.schema, self.options.label):
             faults |= self._label_faults(batch[label], label)

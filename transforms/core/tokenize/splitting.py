@@ -21,7 +21,7 @@ WORD_START, WORD_END = "<", ">"
 _ESCAPED = r"\\[pP](?:\{\^?\w+\}|\w)|\\[dDsSwWtnrf]|\\[^\w]"
 _ONE_CLASS = re.compile(rf"(?:\[\^?+(?:\[:\^?\w+:\]|\\[^QE]|[^\]\[\\])+\]|{_ESCAPED}|[^\\^$.|?*+()\[\]{{}}])\+?")
 
-Pieces = tuple[pa.Array, np.ndarray]
+Fragments = tuple[pa.Array, np.ndarray]
 
 
 @functools.cache
@@ -47,6 +47,10 @@ def normalized(strings: pa.Array, keep_case: bool) -> pa.LargeStringArray:
     if not unicodedata.is_normalized("NFC", str(data.data, "utf-8")):
         compose = functools.partial(unicodedata.normalize, "NFC")
         strings = pa.array(map(compose, strings.fill_null("").to_pylist()), pa.large_string())
+    return in_case(strings, keep_case)
+
+
+def in_case(strings: pa.Array, keep_case: bool) -> pa.Array:
     return strings if keep_case else pc.utf8_lower(strings)
 
 
@@ -63,7 +67,7 @@ def _characters(strings: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return data, starts, ragged.offsets_of(ragged.to_numpy(pc.utf8_length(strings.cast(pa.large_string())), 0))
 
 
-def split_on_class(strings: pa.Array, pattern: str, single_character_words: bool) -> Pieces:
+def split_on_class(strings: pa.Array, pattern: str, single_character_words: bool) -> Fragments:
     """Splits with a table of the characters that occur, which is many times faster than matching the pattern."""
     data, byte_starts, string_starts = _characters(strings)
     codes = np.frombuffer(str(data.data, "utf-8").encode("utf-32-le"), np.uint32)
@@ -89,7 +93,7 @@ def _spans(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> pa.LargeBi
     return ragged.strings_from(data[np.repeat(starts - offsets[:-1], ends - starts) + np.arange(offsets[-1])], offsets)
 
 
-def character_ngrams(words: pa.Array, lengths: tuple[int, int]) -> Pieces:
+def character_ngrams(words: pa.Array, lengths: tuple[int, int]) -> Fragments:
     """The character n-grams of each `<word>`, by start and then length."""
     marks = [pa.scalar(text, pa.large_string()) for text in (WORD_START, WORD_END, "")]
     marked = pc.binary_join_element_wise(marks[0], words.cast(pa.large_string()), *marks[1:])

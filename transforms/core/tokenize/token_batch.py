@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.arrays.bitpacking import Packer, Unpacker
-from gramsift.transforms.core.arrays.string_table import WordTable
+from gramsift.transforms.core.arrays.string_table import StringTable
 from gramsift.transforms.core.errors import InputError
 from gramsift.transforms.core.settings.features import Feature, RowOptions
-from gramsift.transforms.core.tokenize.row_check import RowLabels, in_millionths, read_labels, read_weights
+from gramsift.transforms.core.tokenize.labels import RowLabels, in_millionths, read_labels, read_weights
 from gramsift.transforms.core.tokenize.tokenizer import Tokenizer, Tokens
 
 
@@ -54,7 +54,7 @@ class BatchBuilder:
         self.cost = 0  # bytes of text, scaled up for the settings that make more of each byte
         self._features, self._options = features, options
         self._tokenizers = [Tokenizer(feature.options) for feature in features]
-        self._label_names = WordTable()
+        self._label_names = StringTable()
         self._label_ids = [np.zeros(0, np.int32)]
         self._label_counts = [np.zeros(0, np.int64)]
         self._weights = [np.zeros(0, np.int64)]

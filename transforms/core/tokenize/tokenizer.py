@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.arrays.jit import kernel, u64
-from gramsift.transforms.core.arrays.string_table import PADDING, WordTable
+from gramsift.transforms.core.arrays.stable_hash import PADDING
+from gramsift.transforms.core.arrays.string_table import StringTable
 from gramsift.transforms.core.errors import InputError
 from gramsift.transforms.core.settings.features import TextOptions
 from gramsift.transforms.core.tokenize import splitting
@@ -45,6 +46,10 @@ class Tokens:
         """The text of n-grams, given one array of word ids for each position."""
         parts = [self.words.take(ids) for ids in columns]
         return parts[0] if len(parts) == 1 else pc.binary_join_element_wise(*parts, pa.scalar(b" ", pa.large_binary()))
+
+    def spell_at(self, starts: np.ndarray, length: int) -> pa.LargeBinaryArray:
+        """The text of the n-grams that begin at these tokens."""
+        return self.spell([self.ids[starts + word] for word in range(length)])
 
 
 @kernel
@@ -99,7 +104,7 @@ class Tokenizer:
     def __init__(self, options: TextOptions) -> None:
         splitting.check_pattern(options.split_on)
         self._options = options
-        self._chunks = WordTable()
+        self._chunks = StringTable()
         self._ids = [np.zeros(0, np.int32)]
         self._run_lengths = [np.zeros(0, np.int64)]
         self._row_lengths = [np.zeros(0, np.int64)]
@@ -159,7 +164,7 @@ class Tokenizer:
             )
         return tokens
 
-    def _split(self, chunks: pa.Array) -> splitting.Pieces:
+    def _split(self, chunks: pa.Array) -> splitting.Fragments:
         text = splitting.normalized(chunks, self._options.keep_case)
         return splitting.split_on_class(text, self._options.split_on, not self._options.char_ngrams)
 
@@ -183,15 +188,15 @@ def _is_integer(strings: pa.Array) -> bool:
     return bool(pa.types.is_integer(strings.type))
 
 
-def _nothing(words: pa.Array) -> splitting.Pieces:
+def _nothing(words: pa.Array) -> splitting.Fragments:
     return words[:0], np.zeros(len(words) + 1, np.int64)
 
 
-def _replace(tokens: Tokens, chosen: np.ndarray, rewrite: Callable[[pa.Array], splitting.Pieces]) -> Tokens:
+def _replace(tokens: Tokens, chosen: np.ndarray, rewrite: Callable[[pa.Array], splitting.Fragments]) -> Tokens:
     """Puts, in the place of each chosen word, the pieces that `rewrite` makes of it."""
     if not chosen.any():
         return tokens
-    table = WordTable(len(tokens.words))
+    table = StringTable(len(tokens.words))
     piece_ids = [table.add(tokens.words.filter(~chosen))]
     piece_counts = [np.ones(table.size, np.int64)]
     words = tokens.words.filter(chosen)

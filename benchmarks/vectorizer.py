@@ -1,0 +1,90 @@
+"""`NgramVectorizer` beside scikit-learn's `TfidfVectorizer` with `SelectKBest`, and beside lenlp if it is installed.
+
+Each way runs in a process of its own, on a list of strings, after one small call that loads its code.
+"""
+
+import argparse
+import csv
+import importlib.util
+import json
+import resource
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pyarrow.parquet as pq
+from workload import corpus
+
+WAYS = ("gramsift", "scikit-learn", "lenlp")
+
+
+def rows_of(source: Path) -> tuple[list[str], list]:
+    if source.is_dir():
+        return tuple(column.to_pylist() for column in pq.read_table(source).columns)
+    with source.open(encoding="utf-8", newline="") as file:
+        return tuple(map(list, zip(*list(csv.reader(file))[1:], strict=True)))
+
+
+def model_of(way: str, top_k: int):
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.feature_selection import SelectKBest, chi2
+    from sklearn.pipeline import make_pipeline
+
+    if way == "gramsift":
+        from gramsift import NgramVectorizer
+
+        return NgramVectorizer(top_k=top_k, score_func="chi2", values="tfidf")
+    if way == "lenlp":
+        from lenlp import sparse
+
+        vectorizer, best = sparse.TfidfVectorizer(analyzer="word", ngram_range=(1, 2)), SelectKBest(chi2, k=top_k)
+        return argparse.Namespace(fit_transform=lambda X, y: best.fit_transform(vectorizer.fit_transform(X), y))
+    return make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), SelectKBest(chi2, k=top_k))
+
+
+def seconds(call, *arguments) -> float:
+    start = time.perf_counter()
+    call(*arguments)
+    return time.perf_counter() - start
+
+
+def measure(way: str, source: Path, top_k: int, times: int) -> dict[str, float]:
+    texts, labels = rows_of(source)
+    step = len(texts) // 200
+    model_of(way, 50).fit_transform(texts[::step], labels[::step])
+    model = model_of(way, top_k)
+    found = {"fit": statistics.median(seconds(model.fit_transform, texts, labels) for _ in range(times))}
+    found["memory"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    if way != "lenlp":
+        encode = model.vocabulary_.encode if way == "gramsift" else model[0].transform
+        found["one"] = statistics.median(seconds(encode, [text]) for text in texts[:1000])
+    return found
+
+
+def main(data: Path, banking77: Path, rows: int) -> None:
+    print("| Input | Way | `fit_transform` | Ratio | Peak memory | One text | Ratio |\n| --- | --- |" + " ---: |" * 5)
+    for name, job in {"banking77": (banking77, 2000, 5), f"{rows:,} rows": (corpus(data, rows), 100_000, 1)}.items():
+        ours: dict[str, float] = {}
+        for way in (way for way in WAYS if way != "lenlp" or importlib.util.find_spec(way)):
+            done = subprocess.run([sys.executable, __file__, "--one", way, *map(str, job)], stdout=subprocess.PIPE)
+            if done.returncode:
+                print(f"| {name} | {way} | Ended with status {done.returncode} | | | | |", flush=True)
+                continue
+            found = json.loads(done.stdout)
+            ours = ours or found
+            one = f"{found['one'] * 1e6:.0f} µs | {found['one'] / ours['one']:.1f}" if "one" in found else "|"
+            fit = f"{found['fit']:.2f} s | {found['fit'] / ours['fit']:.1f}"
+            print(f"| {name} | {way} | {fit} | {found['memory']:.2f} GiB | {one} |", flush=True)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--one"]:
+        print(json.dumps(measure(sys.argv[2], Path(sys.argv[3]), *map(int, sys.argv[4:]))))
+        sys.exit()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("banking77", type=Path, help="its train.csv")
+    parser.add_argument("--data", type=Path, default=Path("build/benchmarks"), help="where the corpora are kept")
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    main(**vars(parser.parse_args()))

@@ -1,0 +1,44 @@
+"""Labeled n-gram vocabularies and tensor-ready records, in fixed memory.
+
+run, vocab, encode, Result     the command line's jobs, on files or on a table in memory
+NgramVectorizer                a scikit-learn transformer
+Vocabulary                     a finished vocabulary
+InputError, JobError           wrong settings or input, as a ValueError; a job that failed all the same
+
+gramsift.pipeline.loaders      an output folder as tf.data, a DataLoader or a matrix
+gramsift.transforms.beam       BuildVocabulary and EncodeText, with gramsift.pipeline.ReadRows
+gramsift.transforms.tft        analyzers for a preprocessing_fn, and serving
+gramsift.runners.spark, .flink Beam runners
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gramsift.pipeline.api import encode, run, vocab
+    from gramsift.pipeline.job.from_python import Result
+    from gramsift.transforms.core.encode.vocabulary import Vocabulary
+    from gramsift.transforms.core.errors import InputError, JobError
+    from gramsift.transforms.vectorizer import NgramVectorizer
+
+__version__ = "0.2.0"
+__all__ = ["InputError", "JobError", "NgramVectorizer", "Result", "Vocabulary", "encode", "run", "vocab"]
+
+# Each is loaded on first use, so that nobody waits for a library that they do not need.
+_HOMES = {
+    **dict.fromkeys(("run", "vocab", "encode"), "pipeline.api"),
+    **dict.fromkeys(("InputError", "JobError"), "transforms.core.errors"),
+    "Result": "pipeline.job.from_python",
+    "Vocabulary": "transforms.core.encode.vocabulary",
+    "NgramVectorizer": "transforms.vectorizer",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,31 @@
+"""Every input format, and what tells it apart. This imports no reader, so that `--help` is instant."""
+
+import dataclasses
+import importlib
+from typing import Any
+
+
+@dataclasses.dataclass(frozen=True)
+class Format:
+    reader: str  # a module in `formats`, and its class
+    extensions: tuple[str, ...] = ()
+    starts: tuple[bytes, ...] = ()  # how a file with any other name may begin
+    file_is_row: bool = False  # then an empty file is a row too, and equal files are different rows
+    records: str = "parquet"  # the default format of the job's records
+
+    def reader_class(self) -> Any:
+        module, name = self.reader.split(".")
+        return getattr(importlib.import_module(f"{__package__}.formats.{module}"), name)
+
+
+FORMATS = {
+    "parquet": Format("columnar.ParquetReader", ("parquet",), (b"PAR1",)),
+    "arrow": Format("columnar.ArrowReader", ("arrow", "feather"), (b"ARROW1", b"\xff\xff\xff\xff")),
+    "tfrecord": Format("tfrecord.TfRecordReader", ("tfrecord", "tfrecords"), records="tfrecord"),
+    "csv": Format("delimited.CsvReader", ("csv",)),
+    "tsv": Format("delimited.TsvReader", ("tsv", "tab")),
+    "jsonl": Format("jsonl.JsonReader", ("jsonl", "json", "ndjson"), (b'{"',)),
+    "text": Format("text.LineReader"),
+    "fasttext": Format("text.FastTextReader", starts=(b"__label__",)),
+    "folders": Format("text.DocumentReader", file_is_row=True),
+}

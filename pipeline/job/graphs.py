@@ -1,0 +1,52 @@
+"""The two Beam pipelines of a job: one counts, and one writes the records."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import apache_beam as beam
+
+from gramsift.pipeline.job import finish
+from gramsift.pipeline.job.record_writer import RecordWriter
+from gramsift.pipeline.job.shard_tasks import ShardRows
+from gramsift.transforms.beam.encode_text import SharedEncoder
+from gramsift.transforms.beam.graph import vocabularies_of
+from gramsift.transforms.core import files
+from gramsift.transforms.core.build.monitor import guarded
+from gramsift.transforms.core.build.spec import BuildSpec
+from gramsift.transforms.core.encode.vocabulary import Vocabulary
+
+
+def counting_pipeline(shards: Sequence[ShardRows], spec: BuildSpec, folder: str, options: Any) -> beam.Pipeline:
+    """It saves each vocabulary below `folder`."""
+    pipeline = beam.Pipeline(options=options)
+    rows = pipeline | "Plan" >> beam.Create(shards).with_output_types(Any)
+    _ = vocabularies_of(rows, spec) | "Save" >> beam.Map(_save, spec, folder)
+    return pipeline
+
+
+def writing_pipeline(
+    shards: Sequence[ShardRows], vocabulary_paths: list[str], writer: RecordWriter, options: Any
+) -> beam.Pipeline:
+    pipeline = beam.Pipeline(options=options)
+    _ = pipeline | "Plan" >> beam.Create(shards) | "Write" >> beam.ParDo(_WriteRecords(vocabulary_paths, writer))
+    return pipeline
+
+
+@guarded
+def _save(vocabulary: Vocabulary, spec: BuildSpec, folder: str) -> None:
+    vocabulary.save(files.join(folder, finish.vocabulary_file(vocabulary.name)))
+
+
+class _WriteRecords(beam.DoFn):
+    """Reads, encodes and writes a shard in one step, which keeps its rows in order."""
+
+    def __init__(self, vocabulary_paths: list[str], writer: RecordWriter) -> None:
+        self._paths, self._writer, self._shared = vocabulary_paths, writer, SharedEncoder()
+
+    def process(self, shard: ShardRows) -> None:
+        self._write(shard)
+
+    @guarded
+    def _write(self, shard: ShardRows) -> None:
+        self._encoder = self._shared.get(self._paths)  # held, since Beam shares it only while someone does
+        self._writer.write(shard, self._encoder)

@@ -1,0 +1,40 @@
+"""Whether blocks go through spill files or through the engine's shuffle, and the life of a spill folder."""
+
+import atexit
+import os
+import tempfile
+import uuid
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.runners.direct import direct_runner
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+
+from gramsift.transforms.core.build.block_store import BlockStore
+
+
+def needs_spill(runner: Any) -> bool:
+    """Whether this is one of Beam's local runners, which hold their shuffle in memory. Any other has an engine's."""
+    runner = getattr(runner, "_underlying_runner", runner)  # a notebook's InteractiveRunner wraps the real one
+    if isinstance(runner, FnApiRunner | direct_runner.SwitchingDirectRunner | direct_runner.BundleBasedDirectRunner):
+        return True
+    from apache_beam.runners.portability.prism_runner import PrismRunner
+
+    return isinstance(runner, PrismRunner)
+
+
+def store_for(pipeline: beam.Pipeline, spill_dir: str | os.PathLike[str] | None) -> BlockStore:
+    """A new temporary folder on a local runner. `remove_after` removes it; if the job fails, the exit does."""
+    if not needs_spill(pipeline.runner):
+        return BlockStore()
+    store = BlockStore(
+        os.path.join(os.path.abspath(spill_dir or tempfile.gettempdir()), f"gramsift-{uuid.uuid4().hex}")
+    )
+    atexit.register(store.remove)
+    return store
+
+
+def remove_after(results: beam.PCollection, store: BlockStore) -> None:
+    if store.folder:
+        done = results | "ResultsDone" >> beam.combiners.Count.Globally()
+        _ = done | "RemoveSpill" >> beam.Map(lambda _: store.remove())

@@ -1,0 +1,116 @@
+"""Steps 3 and 4, one round of exact counting: count each batch, cut it by hash, merge each partition and shortlist it.
+
+A batch is cut into a few coarse partitions only, or the blocks would grow as the square of the input. A coarse
+partition that turns out too large for one worker is cut again into fine ones, which are merged in a second pass.
+"""
+
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gramsift.transforms.core.arrays import bitpacking
+from gramsift.transforms.core.build.block_store import Key, Parcel, load, name_after
+from gramsift.transforms.core.build.monitor import guarded
+from gramsift.transforms.core.build.spec import BuildSpec
+from gramsift.transforms.core.count import ngram_counts
+from gramsift.transforms.core.count.batch_counter import BatchCounter
+from gramsift.transforms.core.count.ngram_counts import Counts
+from gramsift.transforms.core.count.saved_counts import SavedPart
+from gramsift.transforms.core.tokenize.corpus_totals import Totals
+from gramsift.transforms.core.tokenize.token_batch import TokenBatch
+
+Address = tuple[int, int, int]  # feature, partition, lane. Blocks with one address are merged together.
+Block = Parcel | SavedPart
+SHORTLIST, MERGED, UNFINISHED = "shortlist", "merged", "unfinished"
+
+
+def _lanes(spec: BuildSpec, feature: int, totals: Totals) -> int:
+    """Over how many keys a coarse partition is spread. Some engines hold all blocks of a key in memory."""
+    coarse, fine = spec.partition_bits(feature, totals)
+    return 1 if spec.store.folder else 1 << fine - coarse
+
+
+@guarded
+def count_batch(
+    parcel: Parcel, spec: BuildSpec, totals: Totals, masks: dict[int, np.ndarray], first_round: bool
+) -> Iterator[tuple[Address, Parcel]]:
+    """Blocks of counts of the n-grams that `masks` choose."""
+    step = "count" if first_round else "recount"
+
+    def blocks() -> Iterator[tuple[Address, bytes]]:
+        batch = TokenBatch.from_bytes(load(parcel))
+        counter = BatchCounter(batch, totals.labels, spec.repeats)
+        checksum = zlib.crc32(parcel) if isinstance(parcel, bytes) else 0  # the same when a task is retried
+        for feature, mask in masks.items():
+            lane, (bits, _) = checksum % _lanes(spec, feature, totals), spec.partition_bits(feature, totals)
+            for partition, block in counter.count(feature, spec.features[feature].counted_lengths, mask, bits):
+                yield (feature, partition, lane), block.to_bytes()
+        spec.monitor.advance(step, len(batch.weights) / totals.rows, len(batch.weights))
+
+    for address, block in spec.store.keep(name_after(step, [parcel]), blocks) if masks else ():
+        yield tuple(address), block
+
+
+@guarded
+def address_saved(part: SavedPart, spec: BuildSpec, totals: Totals) -> Iterator[tuple[Address, Block]]:
+    """Sends an earlier job's counts to each partition that shares n-grams with them."""
+    for partition in part.overlapping(spec.partition_bits(part.feature, totals)[0]):
+        yield (part.feature, partition, part.partition % _lanes(spec, part.feature, totals)), part
+
+
+class Merger:
+    """Merges one partition after another, and remembers the scores that its shortlists have already beaten."""
+
+    def __init__(self, spec: BuildSpec, totals: Totals, first_round: bool, fine: bool) -> None:
+        self._spec, self._totals, self._fine, self.monitor = spec, totals, fine, spec.monitor
+        self._step = "merge" if first_round else "remerge"
+        self._shortlisters: dict[int, Callable[[Counts], pa.Table]] = {}
+
+    @guarded
+    def merge(self, address: Address, blocks: Iterable[Block]) -> Iterator[tuple[str, Any, Parcel]]:
+        """Gives (SHORTLIST, feature, parcel), and for a feature that is rescored (MERGED, feature, its counts).
+
+        For a coarse partition that it cannot finish, it gives (UNFINISHED, fine address, counts) in their place.
+        """
+        spec, name = self._spec, None
+        if spec.store.folder:
+            blocks = sorted(blocks, key=repr)
+            name = name_after("merge-{}-{}-{}".format(*address), blocks)
+        for (tag, key), parcel in spec.store.keep(name, lambda: self._merge(address, blocks)):
+            yield tag, tuple(key) if tag == UNFINISHED else key, parcel
+        if not self._fine:
+            feature = address[0]
+            keys = (
+                _lanes(spec, feature, self._totals) * len(spec.features)
+                << spec.partition_bits(feature, self._totals)[0]
+            )
+            spec.monitor.advance(self._step, 1 / keys)
+
+    def _merge(self, address: Address, blocks: Iterable[Block]) -> Iterator[tuple[Key, bytes]]:
+        spec, totals, (feature, partition, _) = self._spec, self._totals, address
+        coarse, fine = spec.partition_bits(feature, totals)
+        bits = fine if self._fine else coarse
+
+        def read(block: Block) -> Counts:
+            if isinstance(block, SavedPart):
+                assert spec.earlier
+                return block.read(bits, partition, spec.earlier.label_ids_among(totals.labels))
+            return Counts.from_bytes(load(block))
+
+        for merged, whole in ngram_counts.merge(map(read, blocks), spec.budget.block_footprint, flush=bits < fine):
+            spec.monitor.advance(self._step)
+            if not whole or (not self._fine and _lanes(spec, feature, totals) > 1):
+                order, ranges = ngram_counts.in_partition_order(merged.ngrams, fine)
+                for finer, block in merged.take(order).cut(ranges):
+                    yield (UNFINISHED, (feature, finer, 0)), block.to_bytes()
+                continue
+            if feature not in self._shortlisters:
+                self._shortlisters[feature] = spec.ranker.shortlister(spec.features[feature], spec.rows, totals)
+            yield (SHORTLIST, feature), bitpacking.pack_table(self._shortlisters[feature](merged))
+            if feature in spec.rescored:
+                yield (MERGED, feature), merged.to_bytes()
+            if spec.save_counts_in:
+                SavedPart(feature, bits, partition, spec.save_counts_in).write(merged)

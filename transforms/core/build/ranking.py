@@ -1,0 +1,83 @@
+"""Step 5: the best of all shortlists, scored again where the score has a second stage, and so the vocabulary."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from gramsift.transforms.core.arrays import bitpacking
+from gramsift.transforms.core.build.block_store import Key, Parcel, load, load_table
+from gramsift.transforms.core.build.monitor import guarded
+from gramsift.transforms.core.build.spec import BuildSpec
+from gramsift.transforms.core.count import ngram_counts
+from gramsift.transforms.core.count.ngram_counts import Counts
+from gramsift.transforms.core.encode.vocabulary import Vocabulary
+from gramsift.transforms.core.rank import conditional_gain, selection
+from gramsift.transforms.core.rank.scores import Scorer
+from gramsift.transforms.core.tokenize.corpus_totals import Totals
+
+# A feature, and its shortlist. That stays a parcel between steps, since a local runner holds all that passes there.
+Shortlist = tuple[int, Parcel]
+_MOST_MEETING_BITS = 5  # the candidates are O(k) however large the input is, so a few partitions do
+
+
+@guarded
+def best_of(feature: int, spec: BuildSpec, shortlists: Iterable[Parcel] = ()) -> Shortlist:
+    """One shortlist from any number, also from none."""
+    trimmed = spec.ranker.trim(spec.features[feature], map(load_table, shortlists))
+    return feature, spec.store.put(bitpacking.pack_table(trimmed))
+
+
+class PartRouter:
+    """For `conditional-gain`: sends each candidate's counts to the partitions that have the counts of its two parts."""
+
+    def __init__(self, spec: BuildSpec, totals: Totals, shortlists: Mapping[int, Parcel]) -> None:
+        self._spec, self._totals, self._shortlists, self.monitor = spec, totals, shortlists, spec.monitor
+        self._candidates: dict[int, conditional_gain.Candidates] = {}
+
+    @guarded
+    def route(self, feature: int, merged: Parcel) -> Iterator[tuple[tuple[int, int], tuple[int, Parcel]]]:
+        """Gives ((feature, partition), (role, counts))."""
+        spec = self._spec
+        if feature not in self._candidates:
+            shortlist = load_table(self._shortlists[feature])
+            self._candidates[feature] = conditional_gain.Candidates(shortlist, spec.features[feature])
+
+        def blocks() -> Iterator[tuple[Key, bytes]]:
+            bits = min(spec.partition_bits(feature, self._totals)[1], _MOST_MEETING_BITS)
+            for partition, role, block in self._candidates[feature].route(Counts.from_bytes(load(merged)), bits):
+                yield (partition, role), block.to_bytes()
+
+        for (partition, role), parcel in spec.store.keep(None, blocks):
+            yield (feature, partition), (role, parcel)
+        spec.monitor.advance("rescore")
+
+
+@guarded
+def gains(
+    routed: tuple[tuple[int, int], Iterable[tuple[int, Parcel]]], spec: BuildSpec, totals: Totals
+) -> Iterator[tuple[int, Parcel]]:
+    """For one partition: the feature, with tables of what candidates add to their parts."""
+    (feature, _), blocks = routed
+    by_role: dict[int, list[Parcel]] = {}
+    for role, parcel in blocks:
+        by_role.setdefault(role, []).append(parcel)
+    scorer = Scorer(totals, spec.rows)
+    parts = ngram_counts.concatenate([Counts.from_bytes(load(each)) for each in by_role.pop(conditional_gain.PART)])
+    for role, parcels in by_role.items():
+        candidates = (Counts.from_bytes(load(each)) for each in parcels)
+        for longer in ngram_counts.coalesce(candidates, spec.budget.block_footprint // 2):
+            yield feature, spec.store.put(bitpacking.pack_table(conditional_gain.gains(parts, longer, role, scorer)))
+
+
+@guarded
+def with_gains(best: Shortlist, spec: BuildSpec, all_gains: Iterable[tuple[int, Parcel]]) -> Shortlist:
+    feature, shortlist = best
+    if feature not in spec.rescored:
+        return best
+    tables = (load_table(parcel) for owner, parcel in all_gains if owner == feature)
+    return feature, spec.store.put(bitpacking.pack_table(conditional_gain.rescored(load_table(shortlist), tables)))
+
+
+@guarded
+def vocabulary(best: Shortlist, spec: BuildSpec, totals: Totals) -> Vocabulary:
+    index, shortlist = best
+    feature = spec.features[index]
+    return Vocabulary.of(selection.entries(load_table(shortlist), feature), feature, spec.rows, totals)

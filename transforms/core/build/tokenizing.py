@@ -1,0 +1,84 @@
+"""Step 1: rows become batches of word ids, which all later steps read, and totals of the whole input."""
+
+import collections
+import dataclasses
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+
+from gramsift.transforms.core import files
+from gramsift.transforms.core.build.block_store import Parcel, load
+from gramsift.transforms.core.build.inputs import RowSource
+from gramsift.transforms.core.build.monitor import guarded
+from gramsift.transforms.core.build.spec import BuildSpec
+from gramsift.transforms.core.tokenize.corpus_totals import Totals
+from gramsift.transforms.core.tokenize.token_batch import BatchBuilder
+
+BATCH, TOTALS = "batch", "totals"  # what a parcel of this step holds
+_SOURCE_SLACK = 1.25  # a source is planned to fill about one batch, and this spares it a second, tiny one
+
+
+class Gatherer:
+    """Tokenizes rows as they come, so that small ones share a batch. Gives (BATCH or TOTALS, parcel)."""
+
+    def __init__(self, spec: BuildSpec) -> None:
+        self._spec, self.monitor = spec, spec.monitor
+        self._builder: BatchBuilder | None = None
+
+    @guarded
+    def add(self, rows: Iterable[pa.RecordBatch], last: bool = False) -> Iterator[tuple[str, Parcel]]:
+        """Takes rows that have passed the spec's check. With `last`, a batch that is not full is finished too."""
+        for kind, data in self._blocks(rows, last):
+            yield kind, self._spec.store.put(data) if kind == BATCH else data
+
+    def _blocks(self, rows: Iterable[pa.RecordBatch], last: bool, slack: float = 1) -> Iterator[tuple[str, bytes]]:
+        for batch in rows:
+            if self._builder and self._builder.cost >= slack * self._spec.budget.batch_bytes:
+                yield from self._finish()
+            self._builder = self._builder or BatchBuilder(self._spec.features, self._spec.rows)
+            self._builder.add(batch)
+        if last:
+            yield from self._finish()
+
+    def _finish(self) -> Iterator[tuple[str, bytes]]:
+        if self._builder:
+            batch, self._builder = self._builder.finish(self._spec.keep_every_token), None
+            yield TOTALS, Totals.of(batch, self._spec.features).to_bytes()
+            yield BATCH, batch.to_bytes()
+
+
+@guarded
+def tokenize_source(source: RowSource, spec: BuildSpec) -> Iterator[tuple[str, Parcel]]:
+    """As `Gatherer`, for rows that fill batches of their own. A source that an earlier run finished is not read."""
+    tallies: collections.Counter[str] = collections.Counter()
+    was_read = False
+
+    def blocks() -> Iterator[tuple[str, bytes]]:
+        nonlocal was_read
+        was_read = True
+        yield from Gatherer(spec)._blocks(source.batches(tallies), last=True, slack=_SOURCE_SLACK)
+        yield TOTALS, Totals(tallies=tallies).to_bytes()
+
+    yield from spec.store.keep(f"tokens-{source.name}", blocks)
+    if not was_read:
+        source.skipped()
+
+
+@guarded
+def add_totals(parts: Iterable[Totals | Parcel], spec: BuildSpec) -> Totals:
+    return Totals.add(
+        (each if isinstance(each, Totals) else Totals.from_bytes(load(each)) for each in parts), spec.rows
+    )
+
+
+@guarded
+def checked_totals(totals: Totals, spec: BuildSpec) -> Totals:
+    """The totals of this input and of any earlier counts, once they are known to be worth ranking."""
+    if spec.earlier:
+        totals = Totals.add([totals, dataclasses.replace(spec.earlier.totals, tallies={})], spec.rows)
+    if spec.totals_path:
+        files.write_bytes(spec.totals_path, totals.to_bytes())
+    if spec.check_tallies:
+        spec.check_tallies(totals.tallies)
+    spec.ranker.check(spec.features, spec.rows, totals)
+    return totals

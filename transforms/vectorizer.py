@@ -1,0 +1,269 @@
+"""`NgramVectorizer`."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import scipy.sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from gramsift.transforms import vectorizer_input
+from gramsift.transforms.core.arrays import ragged
+from gramsift.transforms.core.build import inputs
+from gramsift.transforms.core.build.block_store import Parcel, load
+from gramsift.transforms.core.build.in_process import build_in_process
+from gramsift.transforms.core.build.monitor import Monitor
+from gramsift.transforms.core.build.spec import BuildSpec
+from gramsift.transforms.core.encode import feature_names
+from gramsift.transforms.core.encode.vocabulary import Vocabulary
+from gramsift.transforms.core.errors import InputError
+from gramsift.transforms.core.settings.budget import Budget, usable_cores
+from gramsift.transforms.core.settings.features import (
+    DEFAULT_SPLIT,
+    AnyPath,
+    Lengths,
+    Names,
+    ScoreName,
+    ValueKind,
+    Words,
+)
+from gramsift.transforms.core.settings.score_table import SCORES
+from gramsift.transforms.core.settings.wording import python_wording
+from gramsift.transforms.core.tokenize.columns import arrow_column
+from gramsift.transforms.core.tokenize.token_batch import TokenBatch
+
+_TEXT = "text"
+_KEYWORDS = {"score": "score_func", "label": "y", "weight": "sample_weight"}
+_WORKER_MEMORY = 256 << 20  # batches of this budget are as quick as larger ones
+
+
+class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Turns texts into a sparse matrix of the n-grams that tell most about their labels.
+
+    It stands where `TfidfVectorizer` followed by `SelectKBest` would, and chooses the command line's entries exactly.
+    The texts are held in memory; for more than fit there, use `gramsift.run`.
+
+    Parameters
+    ----------
+    ngrams
+        N-gram lengths; 2 is bigrams alone.
+    split_on
+        RE2 pattern for what lies between tokens.
+    pretokenized
+        Each string of a list is one token, taken as it is.
+    keep_case
+        Do not lower-case the text.
+    stop_words
+        Words to remove before n-grams form, one a line.
+    char_ngrams
+        Add a vocabulary <column>_chars of character n-grams within words.
+    top_k
+        Entries to keep.
+    score_func
+        frequency, rows, mi, ami, info-gain, chi2, conditional-gain (default: mi with a label, else frequency).
+    min_rows
+        Keep only n-grams in at least this many rows.
+    min_score
+        Keep only n-grams with at least this score.
+    max_share
+        Keep only n-grams in at most this share of the rows.
+    per_label
+        Entries guaranteed to each label, out of `top_k`.
+    reserved
+        An entry that comes first, on top of `top_k`.
+    values
+        count, binary, tfidf.
+    oov_buckets
+        Ids for unknown n-grams (default: 0, or 1 for sequences).
+    label_separator
+        Split a label cell on this text.
+    max_labels
+        Refuse a column with more distinct labels.
+    vocabulary
+        A `Vocabulary` or the path of one, or a list of them, to use as it is. Then there is nothing to fit, and the
+        parameters above have no effect.
+    workers
+        How many threads to use; by default one for each core.
+
+    Attributes
+    ----------
+    vocabulary_
+        The `Vocabulary` of word n-grams.
+    vocabularies_
+        That, and with `char_ngrams` the one of character n-grams, whose columns follow.
+
+    Examples
+    --------
+    >>> texts, labels = ["red cup", "red pan", "blue cup", "blue pan"], ["a", "a", "b", "b"]
+    >>> NgramVectorizer(ngrams=1, top_k=2).fit(texts, labels).get_feature_names_out().tolist()
+    ['red', 'blue']
+    """
+
+    def __init__(
+        self,
+        *,
+        ngrams: Lengths = (1, 2),
+        split_on: str = DEFAULT_SPLIT,
+        pretokenized: bool = False,
+        keep_case: bool = False,
+        stop_words: Words = (),
+        char_ngrams: Lengths | None = None,
+        top_k: int = 100000,
+        score_func: ScoreName | None = None,
+        min_rows: int = 1,
+        min_score: float | None = None,
+        max_share: float = 1.0,
+        per_label: int = 0,
+        reserved: Names = (),
+        values: ValueKind = "count",
+        oov_buckets: int | None = None,
+        label_separator: str | None = None,
+        max_labels: int = 100000,
+        vocabulary: Vocabulary | AnyPath | Sequence[Vocabulary | AnyPath] | None = None,
+        workers: int | None = None,
+    ) -> None:
+        self.ngrams = ngrams
+        self.split_on = split_on
+        self.pretokenized = pretokenized
+        self.keep_case = keep_case
+        self.stop_words = stop_words
+        self.char_ngrams = char_ngrams
+        self.top_k = top_k
+        self.score_func = score_func
+        self.min_rows = min_rows
+        self.min_score = min_score
+        self.max_share = max_share
+        self.per_label = per_label
+        self.reserved = reserved
+        self.values = values
+        self.oov_buckets = oov_buckets
+        self.label_separator = label_separator
+        self.max_labels = max_labels
+        self.vocabulary = vocabulary
+        self.workers = workers
+
+    def fit(self, X: Iterable[Any], y: Any = None, sample_weight: Any = None) -> Self:
+        """Chooses the entries.
+
+        `X` has a text for each row, or a list of texts: as a list, an iterator, or a column of NumPy, pandas, Polars,
+        Arrow or Hugging Face. `y` has a label for each row, a list of labels, or a row of a matrix of 0 and 1.
+        """
+        self._fit(X, y, sample_weight)
+        return self
+
+    def fit_transform(self, X: Iterable[Any], y: Any = None, sample_weight: Any = None) -> scipy.sparse.csr_matrix:
+        """As `fit` and then `transform`, but it tokenizes once, and so also takes an iterator."""
+        if (batches := self._fit(X, y, sample_weight)) is None:
+            return self.transform(X)
+
+        def encode(batch: Parcel) -> list[Any]:
+            pairs = zip(self.vocabularies_, TokenBatch.from_bytes(load(batch)).tokens, strict=True)
+            return [each.as_matrix(each.encoder.encode_tokens(tokens)) for each, tokens in pairs]
+
+        return self._matrix(encode, batches)
+
+    def transform(self, X: Iterable[Any]) -> scipy.sparse.csr_matrix:
+        """A float32 row for each text."""
+        self._require_fitted()
+        parts: list[Any] = [X]
+        if not (isinstance(X, list | tuple) and len(X) == 1):  # one text takes the vocabulary's quick way
+            shares = inputs.shares(pa.table({_TEXT: vectorizer_input.text_column(X)}), self._threads())
+            parts = [batch[_TEXT] for share in shares for batch in inputs.slices(share, None)] or [[]]
+        return self._matrix(lambda texts: [each.encode(texts) for each in self.vocabularies_], parts)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The n-gram of each column, after its vocabulary's name where there are several."""
+        self._require_fitted()
+        names = [
+            f"{each.name}:{name}" if len(self.vocabularies_) > 1 else name
+            for each in self.vocabularies_
+            for name in feature_names.column_names(each.ngrams, each.oov_start, each.width)
+        ]
+        return np.array(feature_names.acceptable(names), object)
+
+    @property
+    def vocabulary_(self) -> Vocabulary:
+        self._require_fitted()
+        return self.vocabularies_[0]
+
+    def set_params(self, **params: Any) -> Self:
+        if "vocabulary" in params:  # a stored vocabulary needs no `fit` after it
+            vars(self).pop("vocabularies_", None)
+        return super().set_params(**params)  # type: ignore[no-any-return]
+
+    def _require_fitted(self) -> None:
+        if not hasattr(self, "vocabularies_"):
+            check_is_fitted(self)
+            self._fit([], None, None)  # a stored vocabulary is loaded on first use
+
+    def _fit(self, texts: Iterable[Any], y: Any, sample_weight: Any) -> list[Parcel] | None:
+        """Returns the tokenized rows, unless the vocabulary was given."""
+        if self.vocabulary is not None:
+            given = self.vocabulary if isinstance(self.vocabulary, list | tuple) else [self.vocabulary]
+            loaded = [each if isinstance(each, Vocabulary) else Vocabulary.load(each) for each in given]
+            _refuse_sequences(each.feature.options.values for each in loaded)
+            self.vocabularies_ = loaded
+            return None
+        _refuse_sequences([self.values])
+        columns = {_TEXT: vectorizer_input.text_column(texts)}
+        needs_labels = self.per_label or (self.score_func in SCORES and SCORES[self.score_func].needs_labels)
+        if y is None and needs_labels:
+            raise InputError("This NgramVectorizer requires y to be passed, but the target y is None.")
+        if y is not None:
+            labels = vectorizer_input.label_column(y)
+            if not vectorizer_input.is_continuous(labels):
+                columns["y"] = labels
+            elif needs_labels or self.score_func is None:
+                raise InputError(
+                    "Unknown label type: continuous. N-grams are scored against classes. For a regression, cut y into "
+                    'bins to fit the vectorizer, or pass score_func="rows", which needs no labels.'
+                )
+        if sample_weight is not None:
+            columns["sample_weight"] = arrow_column(sample_weight, "sample_weight")
+        rows = {name: keyword if keyword in columns else None for name, keyword in _KEYWORDS.items()}
+        rows |= {"score": self.score_func, "multi_label": "y" in columns and ragged.is_list(columns["y"].type)}  # type: ignore[dict-item]
+        with python_wording(**_KEYWORDS):
+            spec = BuildSpec.of(_TEXT, vars(self) | rows, Budget(_WORKER_MEMORY))
+            spec = dataclasses.replace(spec, monitor=Monitor(in_process=True))
+            self.vocabularies_, batches = build_in_process(vectorizer_input.table_of(columns), spec, self._threads())
+        return batches
+
+    def _threads(self) -> int:
+        if self.workers is not None and not (isinstance(self.workers, int | np.integer) and self.workers >= 1):
+            raise InputError(f"workers is {self.workers!r}, but must be None or a whole number of at least 1.")
+        return self.workers or usable_cores()
+
+    def _matrix(self, encode: Callable[[Any], list[Any]], parts: list[Any]) -> scipy.sparse.csr_matrix:
+        """`encode` makes each vocabulary's matrix for one of the parts, which are consecutive rows."""
+
+        def side_by_side(part: Any) -> scipy.sparse.csr_matrix:
+            blocks = encode(part)
+            return blocks[0] if len(blocks) == 1 else scipy.sparse.hstack(blocks, "csr")
+
+        if len(parts) == 1:
+            return side_by_side(parts[0])
+        _ = [each.encoder for each in self.vocabularies_]  # built once, before the threads ask for it
+        with ThreadPoolExecutor(self._threads()) as pool:
+            return scipy.sparse.vstack(list(pool.map(side_by_side, parts)), "csr")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self.vocabulary is not None or hasattr(self, "vocabularies_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+    def _more_tags(self) -> dict[str, Any]:
+        """As above, for scikit-learn 1.5, which TFX installs."""
+        return {"X_types": ["string"]}
+
+
+def _refuse_sequences(kinds: Iterable[str]) -> None:
+    if "sequence" in kinds:
+        raise InputError('values="sequence" gives no matrix. Use count, binary or tfidf, or `Vocabulary.encode`.')
