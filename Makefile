@@ -10,10 +10,10 @@ demo: .venv/installed-base
 	$(BIN)/gramsift run configs/jobs/tickets.yaml --overwrite
 
 test: .venv/installed-test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m 'not slow and not engine and not tfx'
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m 'not slow and not engine and not store and not tfx'
 
 test-slow: .venv/installed-test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m 'slow and not engine and not tfx'
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m 'slow and not engine and not store and not tfx'
 
 lint: .venv/installed-test typecheck
 	$(BIN)/ruff check .
@@ -41,7 +41,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/installed-test: setup.py constraints.txt | $(BIN)/python
-	$(INSTALL) '.[tf,torch,s3,test]'
+	$(INSTALL) '.[tf,torch,delta,excel,test]'
 	touch $@
 
 .venv/installed-bench: setup.py constraints.txt | $(BIN)/python

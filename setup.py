@@ -24,6 +24,7 @@ setup(
     install_requires=[
         "apache-beam>=2.78,<3",
         "filelock>=3.12",
+        "fsspec>=2024.6",
         "jinja2>=3.1",
         "leather>=0.4",
         "numba>=0.61",
@@ -44,9 +45,13 @@ setup(
         # These two use Beam's internals, so they take only the Beam that they are tested with.
         "spark": ["apache-beam<2.79", "pyspark[sql]>=3.5,<5"],
         "flink": ["apache-beam<2.79", "apache-flink-libraries>=1.20,<3"],
-        "s3": ["apache-beam[aws]"],
+        "delta": ["deltalake>=1.1"],
+        "excel": ["openpyxl>=3.1"],
+        "s3": [],  # S3 needs nothing more. The name stays so that install commands keep working.
         "torch": ["torch>=2.6"],
         "test": [
+            "azure-storage-blob",
+            "boto3",
             "build",
             "datasets",
             "google-crc32c",

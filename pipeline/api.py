@@ -24,6 +24,7 @@ def run(
     format: str | None = None,
     delimiter: str | None = None,
     quote: str | None = None,
+    escape: str | None = None,
     encoding: str | None = None,
     columns: Names | None = None,
     column_type: Mapping[str, str] | Names | None = None,
@@ -79,9 +80,10 @@ def run(
         text: A column of text, several, or a mapping from each column to settings of its own.
         label: The column of labels, integers or strings.
         output: The output folder.
-        format: parquet, arrow, tfrecord, csv, tsv, jsonl, text, fasttext, folders (default: from the files).
+        format: parquet, arrow, tfrecord, csv, tsv, jsonl, json, xlsx, text, fasttext, folders. By default it is found.
         delimiter: Between CSV cells, or 'tab' (default: from the header).
         quote: Around CSV cells, or 'none' (default: the double quote).
+        escape: Before a quote within a CSV cell (default: a second quote).
         encoding: The encoding of text files. Default: 'utf-8'.
         columns: The names of the columns of a CSV file with no header.
         column_type: Read a column as int64, float32, float64, string (default: from the first rows).
@@ -138,6 +140,7 @@ def vocab(
     format: str | None = None,
     delimiter: str | None = None,
     quote: str | None = None,
+    escape: str | None = None,
     encoding: str | None = None,
     columns: Names | None = None,
     column_type: Mapping[str, str] | Names | None = None,
@@ -193,6 +196,7 @@ def encode(
     format: str | None = None,
     delimiter: str | None = None,
     quote: str | None = None,
+    escape: str | None = None,
     encoding: str | None = None,
     columns: Names | None = None,
     column_type: Mapping[str, str] | Names | None = None,

@@ -11,6 +11,7 @@ from gramsift.pipeline.input.options import InputOptions
 from gramsift.pipeline.input.plan import plan_input
 from gramsift.pipeline.input.reader import Wanted
 from gramsift.pipeline.input.shards import Shard
+from gramsift.transforms.core import files
 from gramsift.transforms.core.build.monitor import Monitor, guarded
 from gramsift.transforms.core.errors import refuse_unknown_settings
 from gramsift.transforms.core.settings import declare
@@ -49,9 +50,10 @@ class ReadRows(beam.PTransform):
         label: The column of labels.
         weight: The column of weights.
         keep: Other columns to read.
-        format: parquet, arrow, tfrecord, csv, tsv, jsonl, text, fasttext, folders (default: from the files).
+        format: parquet, arrow, tfrecord, csv, tsv, jsonl, json, xlsx, text, fasttext, folders. By default it is found.
         delimiter: Between CSV cells, or 'tab' (default: from the header).
         quote: Around CSV cells, or 'none' (default: the double quote).
+        escape: Before a quote within a CSV cell (default: a second quote).
         encoding: The encoding of text files.
         columns: The names of the columns of a CSV file with no header.
         column_type: Read a column as int64, float32, float64, string (default: from the first rows).
@@ -71,6 +73,7 @@ class ReadRows(beam.PTransform):
         format: str | None = None,
         delimiter: str | None = None,
         quote: str | None = None,
+        escape: str | None = None,
         encoding: str = "utf-8",
         columns: Names = (),
         column_type: Mapping[str, str] | Names = (),
@@ -87,9 +90,16 @@ class ReadRows(beam.PTransform):
             rows = RowOptions(label, weight, multi_label=bool(label))
             check = RowCheck(features_of(text, TextOptions(), rows), rows) if self._skip else None
             wanted = Wanted(declare.strings(text), label, weight, declare.strings(keep), check=check)
-            self._shards = plan_input(options, wanted, Budget().batch_bytes, usable_cores()).shards
+        self._options, self._wanted = options, wanted
+        # A store's credentials may be among the pipeline's options, which are known only in `expand`.
+        self._shards = self._plan() if all(map(files.is_local, options.input)) else None
+
+    def _plan(self) -> list[Shard]:
+        with python_wording():
+            return plan_input(self._options, self._wanted, Budget().batch_bytes, usable_cores()).shards
 
     def expand(self, begin: beam.pvalue.PBegin) -> Any:
+        files.use_options(begin.pipeline.options.get_all_options())
         read = beam.ParDo(_Read()).with_output_types(pa.RecordBatch)
-        shards = begin | "Plan" >> beam.Create(self._shards)
+        shards = begin | "Plan" >> beam.Create(self._shards or self._plan())
         return shards | "Read" >> (read.with_outputs(_REJECTED, main=_ROWS) if self._skip else read)

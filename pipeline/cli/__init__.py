@@ -1,6 +1,5 @@
 """The `gramsift` command. Whatever is slow to import waits until a subcommand needs it."""
 
-import functools
 import os
 import sys
 import traceback
@@ -9,10 +8,10 @@ from typing import Any
 
 from gramsift.pipeline.cli import process_tuning
 from gramsift.pipeline.cli.arguments import JOBS, parse
-from gramsift.pipeline.input import stores
 from gramsift.pipeline.job import settings
 from gramsift.pipeline.job.messages import Advice, beams_log, say
 from gramsift.pipeline.output import workspace
+from gramsift.transforms.core import files
 from gramsift.transforms.core.errors import GramsiftError, InputError
 
 _INTERRUPTED = 130
@@ -22,10 +21,9 @@ def _run_job(command: str, arguments: dict[str, Any], beam_args: list[str], own_
     job_file = arguments.pop("job_file")
     if not job_file and len(arguments.get("input", ())) > 1 and arguments["input"][-1].endswith((".yaml", ".yml")):
         job_file = arguments["input"].pop()
-    open_earlier = functools.partial(workspace.open_earlier, beam_args=beam_args)
-    resolved = settings.resolve(command, arguments, job_file, open_earlier)
+    resolved = settings.resolve(command, arguments, job_file, workspace.open_earlier)
     if own_process:
-        process_tuning.tune_for_one_job(resolved.running.verbose, resolved.stays_local and not beam_args)
+        process_tuning.tune_for_one_job(resolved.running.verbose, resolved.runs_in_process and not beam_args)
     from gramsift.pipeline.job.run import Job
 
     with beams_log(resolved.running.verbose):
@@ -35,7 +33,7 @@ def _run_job(command: str, arguments: dict[str, Any], beam_args: list[str], own_
 def _run_tool(command: str, arguments: dict[str, Any], beam_args: list[str]) -> int:
     if command in ("show", "diff", "clean"):
         for name in arguments.keys() & {"output", "first", "second"}:
-            stores.reach(arguments[name], beam_args)
+            workspace.require_reachable(arguments[name])
     if command == "show":
         from gramsift.pipeline.report.terminal import show
 
@@ -70,15 +68,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     own, beam_args = own[:cut], own[cut + 1 :]
     try:
         command, arguments = parse(own or ["--help"])
-        if command not in JOBS:
-            return _run_tool(command, arguments, beam_args)
-        _run_job(command, arguments, beam_args, own_process=argv is None)
+        with files.using_flags(beam_args):
+            if command not in JOBS:
+                return _run_tool(command, arguments, beam_args)
+            _run_job(command, arguments, beam_args, own_process=argv is None)
         return 0
     except (Exception, KeyboardInterrupt) as error:
         if isinstance(error, BrokenPipeError) and own[:1] in (["show"], ["diff"]):  # as in `gramsift show OUT | head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 0
-        if not isinstance(error, GramsiftError | OSError | KeyboardInterrupt) and not stores.is_refusal(error):
+        if not isinstance(error, GramsiftError | OSError | KeyboardInterrupt):
             raise
         if "--verbose" in own:
             traceback.print_exception(error)

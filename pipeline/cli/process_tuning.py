@@ -15,19 +15,19 @@ import warnings
 _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
 _MOST_IDLE_BYTES = 1 << 30
 _SAMPLING_PERIOD_MS = 10
-# Beam, Arrow and Numba import each of these if they can, which doubles their time. A local job uses none.
+# Beam, Arrow and Numba import each of these if they can, which doubles their time. A job on Direct uses none.
 _CLOUDS = ("apache_beam.io.gcp.", "apitools.", "azure.", "boto3.", "google.auth.", "google.cloud.")
 _OPTIONAL = (*_CLOUDS, "bson.", "cffi.", "pandas.", "pymongo.")
 
 
-def tune_for_one_job(verbose: bool, stays_local: bool) -> None:
+def tune_for_one_job(verbose: bool, on_direct: bool) -> None:
     if not verbose:
         logging.getLogger().setLevel(logging.CRITICAL)
         warnings.filterwarnings("ignore", module="pyspark")
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     _share_one_heap()
-    if stays_local:
+    if on_direct:
         sys.meta_path.insert(0, _Hider())
     # Importing Beam makes millions of objects and no garbage, so collecting would only slow it, and later the exit.
     gc.disable()

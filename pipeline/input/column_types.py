@@ -81,12 +81,16 @@ def type_for_role(name: str, kind: pa.DataType, wanted: Wanted) -> pa.DataType:
         role, fitting = "numbers", pa.float64() if textual or is_number(inner) or types.is_decimal(inner) else None
     else:
         role, fitting = "", inner
+    if fitting is None and types.is_struct(inner):
+        raise InputError(
+            f"Column {name!r} holds objects. Name one of their fields: {[f'{name}.{each.name}' for each in inner]}."
+        )
     if fitting is None:
         raise InputError(f"Column {name!r} holds {kind}, but must hold {role}.")
     return pa.large_list(fitting) if is_list(kind) else fitting
 
 
-def convert(name: str, values: pa.Array, kind: pa.DataType) -> tuple[pa.Array, dict[int, str]]:
+def convert(name: str, values: pa.Array, kind: pa.DataType, has_encoding: bool) -> tuple[pa.Array, dict[int, str]]:
     """`values` as `kind`. A value that does not fit becomes null, and its row is returned with the cause."""
     try:
         return _cast(values, kind), {}
@@ -94,14 +98,16 @@ def convert(name: str, values: pa.Array, kind: pa.DataType) -> tuple[pa.Array, d
         failed = find_failures(lambda some: _cast(some, kind), values)
     rest = values.take(pa.array([None if row in failed else row for row in range(len(values))], pa.int64()))
     if kind in (STRING, pa.large_list(STRING)):
-        return _cast(rest, kind), dict.fromkeys(failed, f"column {name!r} {NOT_UTF8}")
+        return _cast(rest, kind), dict.fromkeys(
+            failed, f"column {name!r} {NOT_UTF8 if has_encoding else 'is not UTF-8'}"
+        )
     return _cast(rest, kind), {row: misfit(name, cell_text(values, row), kind) for row in failed}
 
 
 def misfit(name: str, shown: str, kind: pa.DataType) -> str:
     inner = kind.value_type if is_list(kind) else kind
     if types.is_integer(inner):
-        return f"column {name!r} holds {shown}, not a plain integer. For other values, pass --column-type"
+        return f"column {name!r} holds {shown}, not a plain integer. For other values, pass --column-type {name}=string"
     if types.is_floating(inner):
         return f"column {name!r} holds {shown}, not a number such as 1234.5"
     return f"column {name!r} holds {shown}, not {'text' if inner == STRING else inner}"
@@ -127,6 +133,12 @@ def _cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
         values = pc.if_else(pc.is_nan(values), None, values)
     if plain_type(values.type) in (STRING, BINARY) and is_number(kind):
         values = ragged.empty_as_null(pc.utf8_trim_whitespace(values.cast(STRING)))
+        if types.is_integer(kind):  # pandas writes 1.0 for 1 in a column that has gaps
+            values = (
+                pc.replace_substring_regex(values, r"(\d)\.0+$", r"\1")
+                if b"." in ragged.bytes_of(values)[0].tobytes()
+                else values
+            )
         if types.is_integer(kind) and not values.cast(kind).cast(STRING).equals(values):
             raise ValueError("not written as a plain integer")
     return values.cast(kind)

@@ -55,12 +55,13 @@ def _row_limit(value: Any) -> int:
 class InputOptions(Declared):
     """Which files to read, how, and what to do with a bad row."""
 
-    input: tuple[str, ...] = setting((), declare.strings, "a file, folder or glob, on any Beam file system", "PATH")
+    input: tuple[str, ...] = setting((), declare.strings, "a file, folder or glob, local or in a store", "PATH")
     format: str | None = setting(
         None, declare.one_of(*FORMATS), f"{', '.join(FORMATS)} (default: from the files)", "FORMAT"
     )
     delimiter: str | None = setting(None, _character, "between CSV cells, or 'tab' (default: from the header)", "CHAR")
     quote: str | None = setting(None, _quote, "around CSV cells, or 'none' (default: the double quote)", "CHAR")
+    escape: str | None = setting(None, _character, "before a quote within a CSV cell (default: a second quote)", "CHAR")
     encoding: str = setting("utf-8", _encoding, "the encoding of text files", "NAME")
     columns: tuple[str, ...] = setting((), _names, "the names of the columns of a CSV file with no header", "A,B")
     column_type: tuple[str, ...] = setting(

@@ -11,7 +11,8 @@ import pyarrow as pa
 from gramsift.pipeline.input import column_types, streams
 from gramsift.pipeline.input.format_table import FORMATS
 from gramsift.pipeline.input.formats.detect import common_format, format_of
-from gramsift.pipeline.input.listing import InputFile, find_files
+from gramsift.pipeline.input.input_file import InputFile
+from gramsift.pipeline.input.listing import find_files, without_links_to_others
 from gramsift.pipeline.input.options import InputOptions
 from gramsift.pipeline.input.reader import FileReader, Wanted
 from gramsift.pipeline.input.shards import Shard, cut_evenly
@@ -28,6 +29,7 @@ class InputPlan:
     files: list[InputFile]
     schema: pa.Schema  # of every batch of every shard
     shards: list[Shard]  # in the input's order
+    label_names: list[str]  # of the labels 0, 1 and so on, where the files have them
 
 
 def plan_input(options: InputOptions, wanted: Wanted, shard_bytes: int, workers: int) -> InputPlan:
@@ -38,8 +40,11 @@ def plan_input(options: InputOptions, wanted: Wanted, shard_bytes: int, workers:
     local = all(files.is_local(file.path) for file in listed)
     with ThreadPoolExecutor(_REQUESTS) as pool:
         each: Callable[..., Iterator[Any]] = map if local else pool.map
-        probes = list(each(lambda file: format_of(file, options), listed))
+        probes = list(each(lambda file: format_of(file, options, wanted), listed))
         format = options.format or common_format(listed, [format for format, _ in probes], wanted)
+        probe_of = dict(zip(listed, probes, strict=True))
+        listed = without_links_to_others(listed, FORMATS[format].file_is_row)
+        probes = list(map(probe_of.__getitem__, listed))
         spacing = math.ceil(len(listed) / _SAMPLED_FILES)
         readers = [
             FORMATS[format].reader_class()(file, options, compression, thorough=number % spacing == 0)
@@ -57,11 +62,21 @@ def plan_input(options: InputOptions, wanted: Wanted, shard_bytes: int, workers:
         Shard(index, round(sum(file_range.size for file_range in ranges)), tuple(ranges), schema, wanted)
         for index, ranges in enumerate(groups)
     ]
-    return InputPlan(format, listed, schema, shards)
+    return InputPlan(format, listed, schema, shards, _label_names([reader for reader, _ in filled]))
+
+
+def _label_names(readers: list[FileReader]) -> list[str]:
+    named = {tuple(reader.label_names): reader.file.name for reader in readers if reader.label_names}
+    longest = max(named, key=len, default=())
+    for names in (names for names in named if names != longest[: len(names)]):
+        raise InputError(
+            f"{named[names]} and {named[longest]} number their classes differently, so their labels cannot be mixed."
+        )
+    return list(longest)
 
 
 def _inspect(reader: FileReader, wanted: Wanted) -> list[str] | None:
-    with streams.blaming(reader.file.path):
+    with streams.blaming(reader.file.name):
         return reader.inspect(wanted)
 
 
@@ -72,9 +87,13 @@ def _column_type(
     kinds: dict[pa.DataType, str] = {}  # each with a file that has it
     for reader, _ in inspected:
         if name in reader.types:
-            kinds.setdefault(column_types.plain_type(reader.types[name]), reader.file.path)
+            kinds.setdefault(column_types.plain_type(reader.types[name]), reader.file.name)
         elif name in (in_path := reader.file.path_values()):
-            kinds.setdefault(column_types.guess_type([in_path[name]]), reader.file.path)
+            guessed = column_types.guess_type([in_path[name]])
+            is_name = name in wanted.text or (
+                name == wanted.label and guessed == pa.float64() and float(in_path[name] or 0) % 1
+            )
+            kinds.setdefault(column_types.STRING if is_name else guessed, reader.file.name)
     kind = column_types.common_type(kinds)
     if kind is None:
         where = " and ".join(f"{kind} in {path}" for kind, path in kinds.items())
@@ -94,7 +113,11 @@ def _column_type(
             kind = pa.large_list(kind) if reader.only_lists and not column_types.is_list(kind) else kind
         elif name not in reader.types and name in wanted.required:
             missing = unknown_name("column", name, [*names, *reader.file.path_values()])
-            raise InputError(f"{reader.file.path} has {missing}{reader.missing_hint}")
+            if inner := [each for each in names if each.startswith(f"{name}.")]:
+                raise InputError(
+                    f"In {reader.file.name}, {name!r} holds objects. Name one of their fields: {inner[:20]}."
+                )
+            raise InputError(f"{reader.file.name} has {missing}{reader.missing_hint}")
     if declared:
         kind = pa.large_list(declared) if column_types.is_list(kind) else declared
     return column_types.type_for_role(name, kind, wanted) if known else None

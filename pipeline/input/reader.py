@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import pyarrow as pa
 
-from gramsift.pipeline.input.listing import InputFile
+from gramsift.pipeline.input.input_file import InputFile
 from gramsift.pipeline.input.options import InputOptions
 
 BATCH_BYTES = 4 * 2**20  # large enough to hide Python's overhead, small enough for many workers in little memory
@@ -65,7 +65,9 @@ class FileReader(abc.ABC):
     thorough: bool = True  # whether to sample more than a few rows for the columns' types
     stored_as: dict[str, str] = dataclasses.field(default_factory=dict)  # wanted name -> the file's name for it
     types: dict[str, pa.DataType] = dataclasses.field(default_factory=dict)  # by wanted name
+    label_names: list[str] = dataclasses.field(default_factory=list)  # of the labels 0, 1 and so on
 
+    textual: ClassVar[bool] = True  # whether `--encoding` applies
     only_lists: ClassVar[bool] = False
     missing_hint: ClassVar[str] = ""  # ends the message for a column that is not there
 
@@ -80,7 +82,11 @@ class FileReader(abc.ABC):
     @property
     def size(self) -> int:
         """About how many bytes the wanted columns hold, once decoded."""
-        return self.file.size * (TEXT_SHRINKS if self.compression else 1)
+        return self.unpacked_size
+
+    @property
+    def unpacked_size(self) -> int:
+        return self.file.unpacked_size or self.file.size * (TEXT_SHRINKS if self.compression else 1)
 
     def cut(self, shares: list[float]) -> list[tuple[int, float]]:
         """Places near these ascending shares of the file where reading can start, each with its true share."""

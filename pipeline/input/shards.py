@@ -86,7 +86,7 @@ class Shard:
 
     def _read(self, file_range: FileRange) -> Iterator[_Converted]:
         file = file_range.reader.file
-        with streams.blaming(file.path):
+        with streams.blaming(file.name):
             file.check_unchanged()
             try:
                 for rows in file_range.reader.read(file_range.start, file_range.stop):
@@ -104,10 +104,10 @@ class Shard:
                 values = pa.repeat(
                     pa.scalar(reader.file.path_values().get(field.name), column_types.STRING), rows.count
                 )
-            array, failed = column_types.convert(field.name, values, field.type)
+            array, failed = column_types.convert(field.name, values, field.type, reader.textual)
             arrays.append(array)
             faults = failed | faults
-        return _Converted(reader.file.path, rows, pa.RecordBatch.from_arrays(arrays, schema=self.schema), faults)
+        return _Converted(reader.file.name, rows, pa.RecordBatch.from_arrays(arrays, schema=self.schema), faults)
 
     def _sift(self, group: list[_Converted]) -> tuple[pa.RecordBatch, list[Rejected]]:
         batch = group[0].batch
@@ -144,7 +144,7 @@ def cut_evenly(
     def ranges_of(reader: FileReader, start: int, end: int) -> list[FileRange]:
         marks = range(math.ceil(start / step + _NEAR_AN_EDGE), math.floor(end / step - _NEAR_AN_EDGE) + 1)
         shares = [(mark * step - start) / (end - start) for mark in marks]
-        with streams.blaming(reader.file.path):
+        with streams.blaming(reader.file.name):
             cuts = [(0, 0.0), *(reader.cut(shares) if shares else [])]
         ends: list[tuple[int | None, float]] = [*cuts[1:], (None, 1.0)]
         return [

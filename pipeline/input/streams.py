@@ -2,19 +2,33 @@
 
 import codecs
 import contextlib
+import io
+import itertools
 import os
+import re
+import zlib
 from collections.abc import Iterator
 
 import pyarrow as pa
 
-from gramsift.pipeline.input import stores
+from gramsift.pipeline.input import archives
+from gramsift.pipeline.input.input_file import InputFile
 from gramsift.pipeline.tfrecord import framing
 from gramsift.transforms.core import files
 from gramsift.transforms.core.errors import InputError, printable
+from gramsift.transforms.core.settings.declare import size_text
 
-_MAGIC = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
-_MAGIC |= {b"BZh%d%b" % (level, block): "bz2" for level in range(1, 10) for block in (b"1AY&SY", b"\x17rE8P\x90")}
+ZIP = "zip"  # the compression of a file within an archive
 NOT_UTF8 = "is not UTF-8. Name the file's encoding with --encoding, such as cp1252 or utf-16"
+_MAGIC = {
+    "gzip": rb"\x1f\x8b\x08",
+    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",  # a frame of data, or one to skip
+    "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
+}
+_ZLIB_HEAD = 1024  # bytes that are sure to unpack to a record's header
+_BUFFER_BYTES = 1 << 20  # a decompressor asks for little at a time, and to a store each time is a request
+_UNDECODED = "\ud800"
+codecs.register_error("gramsift-mark", lambda error: (_UNDECODED, error.end))  # type: ignore[attr-defined]
 
 
 def is_utf8(encoding: str) -> bool:
@@ -23,49 +37,88 @@ def is_utf8(encoding: str) -> bool:
 
 def open_stored(path: str) -> pa.NativeFile:
     """The stored bytes, seekable."""
-    if files.is_local(path):
-        return pa.OSFile(os.fsencode(path))
-    return pa.PythonFile(stores.open_object(path), "r")
+    return pa.OSFile(os.fsencode(path)) if files.is_local(path) else files.open_file(path)
 
 
 def read_range(path: str, start: int, size: int) -> bytes:
     with open_stored(path) as stream:
         stream.seek(start)
-        return stream.read(size)
+        return stream.read(size)  # type: ignore[no-any-return]
 
 
-def compression_of(path: str) -> str | None:
-    """By the first bytes, since TensorFlow writes gzip under any name."""
-    first = read_range(path, 0, framing.HEADER)
-    codec = next((codec for magic, codec in _MAGIC.items() if first.startswith(magic)), None)
-    return None if codec and framing.starts_with_record(first) else codec  # a record's length can spell gzip's magic
+def compression_of(file: InputFile) -> str | None:
+    """By the first bytes, since TensorFlow writes gzip and ZLIB under any name."""
+    if file.unpacked_size is not None:
+        return ZIP
+    first = read_range(file.path, 0, _ZLIB_HEAD)
+    if framing.starts_with_record(first[: framing.HEADER]):  # a record's length can spell a codec's magic
+        return None
+    with contextlib.suppress(zlib.error):  # two bytes of text can pass for ZLIB's header, so it must hold a record
+        if framing.starts_with_record(zlib.decompressobj().decompress(first, framing.HEADER)):
+            return "gzip"  # Arrow's decompressor takes both
+    return next((codec for codec, magic in _MAGIC.items() if re.match(magic, first)), None)
 
 
 @contextlib.contextmanager
 def open_decoded(
-    path: str, compression: str | None, encoding: str = "utf-8", start: int = 0
+    file: InputFile, compression: str | None, encoding: str = "utf-8", start: int = 0
 ) -> Iterator[pa.NativeFile]:
     """The content from byte `start` of its decoded form."""
-    with open_stored(path) as stored:
-        stream = pa.CompressedInputStream(stored, compression) if compression else stored
+    with archives.open_member(file) if compression == ZIP else open_stored(file.path) as stored:
+        stream = pa.PythonFile(stored, "r") if compression == ZIP else stored
+        if compression and compression != ZIP:
+            stream = pa.CompressedInputStream(pa.BufferedInputStream(stored, _BUFFER_BYTES), compression)
         if not is_utf8(encoding):
             stream = pa.transcoding_input_stream(stream, encoding, "utf-8")
-        if stream is stored:
-            stream.seek(start)
-        elif start:
-            stream.read(start)
-        yield stream
+        try:
+            if stream is stored:
+                stream.seek(start)
+            elif start:
+                stream.read(start)
+            yield stream
+        except UnicodeError as error:
+            if is_utf8(encoding):
+                raise
+            place = _undecodable_line(file, compression, encoding)
+            raise InputError(
+                f"{file.name}{place}: the text is not {encoding} ({getattr(error, 'reason', error)}). "
+                "The file is damaged there, or has another encoding."
+            ) from None
+
+
+def _undecodable_line(file: InputFile, compression: str | None, encoding: str) -> str:
+    lines = 1
+    with open_decoded(file, compression) as stream, contextlib.suppress(UnicodeError):
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("gramsift-mark"), translate=True)
+        while True:
+            data = stream.read(_BUFFER_BYTES)
+            before, found, _ = decoder.decode(data, final=not data).partition(_UNDECODED)
+            lines += before.count("\n")
+            if found or not data:
+                return f", line {lines}"
+    return ", line 1"  # as where UTF-16 has no byte-order mark
+
+
+def read_whole(file: InputFile, compression: str | None, limit: int, instead: str, encoding: str = "utf-8") -> bytes:
+    """For a format that cannot be streamed. `instead` says what to do with a file that unpacks to more than `limit`."""
+    if (file.unpacked_size or file.size) <= limit:
+        with open_decoded(file, compression, encoding) as stream:
+            data = b"".join(itertools.islice(iter(lambda: stream.read(_BUFFER_BYTES), b""), limit // _BUFFER_BYTES + 1))
+        if len(data) <= limit:
+            return data
+    raise too_large(file, limit, instead)
+
+
+def too_large(file: InputFile, limit: int, instead: str) -> InputError:
+    return InputError(f"{file.name} must be read whole, and unpacked it is larger than {size_text(limit)}. {instead}")
 
 
 @contextlib.contextmanager
-def blaming(path: str) -> Iterator[None]:
+def blaming(name: str) -> Iterator[None]:
     """Names the file in whatever a library raises on reading it."""
     try:
         yield
-    except UnicodeError as error:
-        raise InputError(f"{path} cannot be decoded: {error}. Name its encoding with --encoding.") from None
-    except Exception as error:
-        unreadable = isinstance(error, OSError | pa.ArrowException) or stores.is_refusal(error)
-        if not unreadable or isinstance(error, MemoryError):
+    except (OSError, UnicodeError, pa.ArrowException) as error:
+        if isinstance(error, MemoryError):
             raise
-        raise InputError(f"Cannot read {path}: {printable(str(error).strip())}") from None
+        raise InputError(f"Cannot read {name}: {printable(str(error).strip())}") from None

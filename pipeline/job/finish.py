@@ -2,6 +2,7 @@
 
 import collections
 import hashlib
+import os
 import re
 from collections.abc import Mapping, Sequence
 
@@ -9,6 +10,7 @@ import pyarrow as pa
 
 from gramsift.pipeline.input.plan import InputPlan
 from gramsift.pipeline.job.settings import Settings
+from gramsift.pipeline.output.label_names import LABEL_NAMES, read_label_names, with_names, write_label_names
 from gramsift.pipeline.output.manifest import Column, Manifest, Records
 from gramsift.pipeline.output.rejected import REJECTED, read_rejected, rejected_files
 from gramsift.pipeline.report import page, sample, terminal
@@ -41,15 +43,22 @@ def save_vocabularies(vocabularies: Sequence[Vocabulary], folder: str) -> None:
             vocabulary.save(files.join(folder, vocabulary_file(vocabulary.name, extension)))
 
 
-def lookalike_labels(labels: Sequence[int | str]) -> str | None:
+def lookalike_labels(labels: Sequence[int | str], column: str | None) -> str | None:
     groups = collections.defaultdict(list)
     for label in labels:
-        groups[str(label).strip().casefold()].append(label)
+        groups[re.sub(r"^(-?\d+)\.0+$", r"\1", str(label).strip().casefold())].append(label)
     alike = [" and ".join(map(repr, group)) for group in groups.values() if len(group) > 1]
     if not alike:
         spaced = next((label for label in map(str, labels) if label != label.strip()), None)
         return spaced and f"labels are taken as written, and some have outer spaces, such as {spaced!r}."
     more = f"; and {len(alike) - 5} more" if len(alike) > 5 else ""
+    if all(re.fullmatch(r"-?\d+", key) for key in groups) and not any(
+        str(each) != str(each).strip() for each in labels
+    ):
+        return (
+            f"these labels are the same numbers, and count apart: {'; '.join(alike[:5])}{more}. "
+            f"To join them, pass --column-type {column}=int64."
+        )
     return f"these labels differ only by case or outer spaces, and count apart: {'; '.join(alike[:5])}{more}."
 
 
@@ -65,11 +74,15 @@ def complete(
     records: Records | None,
     tallies: Mapping[str, int],
     count_files: list[str],
+    label_names: list[str],
     rows: pa.Table | None,
 ) -> Manifest:
     """Writes the report into `folder`, and returns the manifest of all that is there."""
     rejected = files.join(folder, REJECTED)
     names = [*fixed_files(settings.features), *count_files, *(part.path for part in (records.parts if records else []))]
+    if label_names:
+        write_label_names(folder, label_names)
+        names.append(LABEL_NAMES)
     columns = {
         each.name: Column(
             each.size,
@@ -90,7 +103,8 @@ def complete(
         records=records,
         files=names + [f"{REJECTED}/{name}" for name in rejected_files(rejected)],
     )
-    report = page.render(manifest, vocabularies, rows, read_rejected(rejected, _REJECTED_IN_REPORT))
+    named = [with_names(each, label_names) for each in vocabularies]
+    report = page.render(manifest, named, rows, read_rejected(rejected, _REJECTED_IN_REPORT))
     files.write_bytes(files.join(folder, _REPORT), report.encode(errors="backslashreplace"))
     return manifest
 
@@ -98,4 +112,5 @@ def complete(
 def summarize(output: str) -> None:
     manifest = Manifest.read(output)
     vocabularies = [Vocabulary.load(files.join(output, column.vocabulary)) for column in manifest.columns.values()]
-    terminal.summary(files.as_typed(output), manifest, vocabularies)
+    named = [with_names(each, read_label_names(output)) for each in vocabularies]
+    terminal.summary(output.removeprefix(os.path.join(os.getcwd(), "")), manifest, named)

@@ -55,6 +55,7 @@ def run_job(command: str, arguments: Mapping[str, Any]) -> Result:
     with contextlib.ExitStack() as stack:
         stack.enter_context(python_wording())
         stack.enter_context(beams_log(bool(given.get("verbose"))))
+        stack.enter_context(files.using_flags(beam_options))
         scratch = functools.cache(lambda: stack.enter_context(tempfile.TemporaryDirectory(prefix="gramsift-")))
         table = given["input"] if table_input.is_table(given.get("input")) else None
         if table is not None:
@@ -63,8 +64,9 @@ def run_job(command: str, arguments: Mapping[str, Any]) -> Result:
         from_file = settings.read_job_file(os.fspath(job_file)) if job_file else {}
         unstored = command == "vocab" and not (given.get("output") or from_file.get("output"))
         given |= {"output": os.path.join(scratch(), "out")} if unstored else {}
-        opened = functools.partial(workspace.open_earlier, beam_args=beam_options)
-        resolved = settings.resolve(command, {"quiet": True} | given, job_file and os.fspath(job_file), opened)
+        resolved = settings.resolve(
+            command, {"quiet": True} | given, job_file and os.fspath(job_file), workspace.open_earlier
+        )
         if table is not None:
             table_input.write_table(table, resolved.columns_read, given["input"])
             resolved = dataclasses.replace(resolved, input_shown_as=_TABLE)

@@ -9,6 +9,7 @@ from gramsift.pipeline.input.plan import InputPlan, plan_input
 from gramsift.pipeline.input.reader import Wanted
 from gramsift.pipeline.job import resources, update
 from gramsift.pipeline.job.settings import Settings
+from gramsift.pipeline.output.label_names import read_label_names
 from gramsift.pipeline.output.manifest import Manifest
 from gramsift.pipeline.output.part_files import check_writable
 from gramsift.transforms.core import files
@@ -23,7 +24,9 @@ from gramsift.transforms.core.tokenize.row_check import RowCheck
 
 def _taken_over(settings: Settings) -> str:
     """The earlier job's way to read its files, which may not suit these."""
-    names = [name for name in ("format", "delimiter", "quote", "encoding", "columns") if name in settings.inherited]
+    names = [
+        name for name in ("format", "delimiter", "quote", "escape", "encoding", "columns") if name in settings.inherited
+    ]
     values = {name: value for name in names if (value := getattr(settings.input, name)) != getattr(InputOptions, name)}
     return " ".join(f"{flag_of(name)} {','.join(strings(value))!r}" for name, value in values.items())
 
@@ -42,6 +45,14 @@ class Preflight:
 
         self.everything = self._plan(settings.input) if settings.input.input else None
         self.files = self.everything.files if self.everything else []
+        earlier = job.vocabulary or job.update
+        self.label_names = (self.everything and self.everything.label_names) or (
+            read_label_names(earlier) if earlier else []
+        )
+        if earlier and read_label_names(earlier) != self.label_names[: len(read_label_names(earlier))]:
+            raise InputError(
+                f"The input numbers its classes otherwise than {earlier} did, so their labels cannot be mixed."
+            )
         self.to_count = None if settings.command == "encode" else self._not_yet_counted()
         self.bytes_to_count = sum(shard.size for shard in self.to_count.shards) if self.to_count else 0
         if settings.command != "encode" and not remote:
@@ -56,7 +67,7 @@ class Preflight:
 
     def identity(self) -> list[Any]:
         """What must be the same for finished work to be reused."""
-        inputs = [(files.absolute(file.path), file.size, file.modified) for file in self.files]
+        inputs = [(files.absolute(file.name), file.size, file.modified) for file in self.files]
         earlier = [vocabulary.digest for vocabulary in self.vocabularies], self.earlier and self.earlier.inputs
         return [inputs, earlier, dataclasses.asdict(self.resources)]
 
@@ -103,8 +114,8 @@ class Preflight:
         new = self.earlier.not_yet_counted(given, self.everything.format)
         if len(new) == len(given):
             return self.everything
-        first = min(file.path for file in set(given) - set(new))
+        first = min(file.name for file in set(given) - set(new))
         self.notes.append(f"Already counted, and so not added again: {len(given) - len(new):,} files, such as {first}.")
-        paths = tuple(file.path for file in new if file.size or FORMATS[self.everything.format].file_is_row)
+        paths = tuple(file.name for file in new if file.size or FORMATS[self.everything.format].file_is_row)
         options = dataclasses.replace(self._settings.input, input=paths, format=self.everything.format)
         return self._plan(options) if paths else None

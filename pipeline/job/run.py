@@ -12,7 +12,6 @@ import apache_beam as beam
 import pyarrow as pa
 
 import gramsift
-from gramsift.pipeline.input import stores
 from gramsift.pipeline.job import finish, graphs, shard_tasks, update
 from gramsift.pipeline.job.messages import Advice, say
 from gramsift.pipeline.job.preflight import Preflight
@@ -22,7 +21,7 @@ from gramsift.pipeline.job.resources import spill_warning
 from gramsift.pipeline.job.settings import Settings
 from gramsift.pipeline.output.manifest import Records
 from gramsift.pipeline.output.rejected import REJECTED, check_rejected
-from gramsift.pipeline.output.workspace import Workspace, locked
+from gramsift.pipeline.output.workspace import Workspace, locked, require_reachable
 from gramsift.runners.choice import check_runner, choose_runner
 from gramsift.runners.failures import explain_failure
 from gramsift.runners.launching import launch
@@ -44,9 +43,6 @@ class Job:
         counts = [settings.job.update] if settings.job.update else []
         check_runner(self._runner, [*settings.input.input, settings.output, *counts], beam_args)
         self._spills = not self._runner.remote and needs_spill(beam.runners.create_runner(self._runner.runner))
-        if beam_args:  # they may say how to reach a file system
-            beam.io.filesystems.FileSystems.set_options(self._runner.flags(beam_args).pipeline_options())
-        stores.reach(settings.output, [])
         self._workspace = Workspace(settings.output, settings.running.spill_dir)
         folder = None if self._runner.remote else os.path.join(self._workspace.spill, "monitor")
         self._monitor = Monitor(folder, stop_on_failure=self._spills, python_wording=False)
@@ -55,7 +51,11 @@ class Job:
 
     def run(self) -> None:
         settings, workspace = self._settings, self._workspace
-        with locked(settings.output):
+        with contextlib.ExitStack() as stack:
+            if self._runner.name != "direct":  # a config too may say how to reach a store
+                stack.enter_context(files.using_flags(self._runner.flags(self._beam_args).args))
+            require_reachable(settings.output)
+            stack.enter_context(locked(settings.output))
             published = workspace.finish_publishing()
             names = finish.fixed_files(settings.features)
             if not published:
@@ -68,8 +68,8 @@ class Job:
                     self._tell(note)
                 with self._kept_on_failure():
                     self._work()
-        if not settings.running.quiet:
-            finish.summarize(settings.output)
+            if not settings.running.quiet:
+                finish.summarize(settings.output)
 
     @functools.cached_property
     def _fingerprint(self) -> str:
@@ -104,7 +104,7 @@ class Job:
             if settings.command != "encode":
                 vocabularies, tallies, names = self._count()
             finish.save_vocabularies(vocabularies, self._workspace.staged())
-            if warning := finish.lookalike_labels(vocabularies[0].labels):
+            if warning := finish.lookalike_labels(vocabularies[0].labels, settings.rows.label):
                 self._warn(warning)
             records = None
             if settings.command != "vocab":
@@ -114,7 +114,9 @@ class Job:
                 file.check_unchanged()
         staged = self._workspace.staged()
         self._workspace.publish(
-            finish.complete(staged, settings, vocabularies, records, tallies, names, sample.result())
+            finish.complete(
+                staged, settings, vocabularies, records, tallies, names, preflight.label_names, sample.result()
+            )
         )
 
     def _run(self, pipeline: beam.Pipeline) -> None:

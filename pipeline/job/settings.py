@@ -5,7 +5,6 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from gramsift.pipeline.input import stores
 from gramsift.pipeline.input.options import InputOptions
 from gramsift.pipeline.output.manifest import Manifest
 from gramsift.transforms.core import files
@@ -104,10 +103,8 @@ class Settings:
         return set(filter(None, [*(self.job.text or ()), self.rows.label, self.rows.weight, *_other_columns(self.job)]))
 
     @property
-    def stays_local(self) -> bool:
-        """Whether the job needs nothing but this process and this machine's files."""
-        paths = [*self.input.input, self.output, self.job.update, self.job.vocabulary]
-        return self.running.runner == "direct" and all(map(files.is_local, filter(None, paths)))
+    def runs_in_process(self) -> bool:
+        return self.running.runner == "direct"
 
     def stored(self) -> dict[str, Any]:
         """For the manifest: all that decides the result, in the form of a job file."""
@@ -115,6 +112,8 @@ class Settings:
         for group in (self.input, self.rows, self.text, self.job):
             stored |= dataclasses.asdict(group)
         del stored["categorical"]  # those columns are among `text`, with settings of their own
+        if not stored["escape"]:
+            del stored["escape"]  # so that an output which does without it is as format 1 has always been
         if self.input_shown_as:
             stored |= {"input": [self.input_shown_as], "format": None}
         # A column's own stop words are stored as words too, since their file may be gone when they are next needed.
@@ -198,7 +197,7 @@ def _check(settings: Settings) -> None:
     if not settings.input.input and not (job.update and settings.command == "vocab"):
         raise InputError("Name a file, a folder or a glob with --input.")
     for url in (running.output, *settings.input.input):
-        stores.refuse_password(url)
+        files.refuse_password(url)
     if job.holdout in (0, 1):
         raise InputError("--holdout must lie between 0 and 1, as in --holdout 0.1.")
     for name, needed in (("holdout_key", "holdout"), ("stable_ids", "update")):

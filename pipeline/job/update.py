@@ -2,13 +2,14 @@
 
 import dataclasses
 import hashlib
+import io
 import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from gramsift.pipeline.input.format_table import FORMATS
-from gramsift.pipeline.input.listing import InputFile
+from gramsift.pipeline.input.input_file import InputFile
 from gramsift.pipeline.job.settings import Settings
 from gramsift.transforms.core import files
 from gramsift.transforms.core.count.saved_counts import SavedCounts, SavedPart
@@ -36,9 +37,10 @@ def _counted_with(settings: Settings) -> dict[str, Any]:
 
 
 def _described(file: InputFile) -> dict[str, Any]:
-    with files.open_file(file.path) as stream:
+    with io.BufferedReader(files.open_file(file.path), 1 << 22) as stream:
         digest = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
-    return {"path": files.absolute(file.path), "size": file.size, "modified": file.modified, "sha256": digest}
+    digest += f"/{file.member}" if file.member else ""
+    return {"path": files.absolute(file.name), "size": file.size, "modified": file.modified, "sha256": digest}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,14 +84,14 @@ class Earlier:
         known, sizes = set(map(rows_of, self.inputs)), {counted["size"] for counted in self.inputs}
         new = []
         for file in given:
-            counted = by_path.get(files.absolute(file.path))
+            counted = by_path.get(files.absolute(file.name))
             if counted and (counted["size"], counted["modified"]) == (file.size, file.modified):
                 continue
             if file.size in sizes and rows_of(_described(file)) in known:
                 continue
             if counted:
                 raise InputError(
-                    f"{file.path} has changed since it was counted, and its old rows cannot be taken out. "
+                    f"{file.name} has changed since it was counted, and its old rows cannot be taken out. "
                     "Put new rows in a new file, or count everything again without --update."
                 )
             new.append(file)

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from gramsift.pipeline.input import column_types, streams
 from gramsift.pipeline.input.formats import tfrecord
-from gramsift.pipeline.input.listing import InputFile
+from gramsift.pipeline.input.input_file import InputFile
 from gramsift.pipeline.input.options import InputOptions
 from gramsift.pipeline.tfrecord import example_writer, framing
 from gramsift.transforms.core import files
@@ -90,10 +90,9 @@ def _examples(batch: pa.RecordBatch) -> pa.Array:
 def read_tfrecord_batches(path: str, schema: pa.Schema, start: int, stop: int) -> Iterator[pa.RecordBatch]:
     """Rows `start` to `stop` of a file, with a list for each column. Earlier rows are stepped over, not decoded."""
     types = {field.name: _feature_type(field.type) for field in schema}
+    file = InputFile(path, 0, 0)
     with streams.blaming(path):
-        source = tfrecord.TfRecordReader(
-            InputFile(path, 0, 0), InputOptions(max_row_bytes=2**29), streams.compression_of(path)
-        )
+        source = tfrecord.TfRecordReader(file, InputOptions(max_row_bytes=2**29), streams.compression_of(file))
         first = 0
         for block in source.blocks(0, None):
             count = len(block.marks)

@@ -1,5 +1,6 @@
 """`OUT/rejected/`: the rows that a job set aside, as JSON lines."""
 
+import io
 import json
 from collections.abc import Mapping
 
@@ -27,7 +28,7 @@ def read_rejected(folder: str, count: int) -> list[dict[str, str]]:
     """The first `count` rejected rows."""
     rows: list[dict[str, str]] = []
     for name in rejected_files(folder):
-        with files.open_file(files.join(folder, name)) as stream:
+        with io.BufferedReader(files.open_file(files.join(folder, name))) as stream:
             rows += [json.loads(line) for _, line in zip(range(count - len(rows)), stream, strict=False)]
         if len(rows) == count:
             break

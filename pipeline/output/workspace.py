@@ -12,9 +12,9 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
-from gramsift.pipeline.input import stores
 from gramsift.pipeline.output.manifest import MANIFEST, Manifest
 from gramsift.transforms.core import files
 from gramsift.transforms.core.errors import InputError, JobError
@@ -22,7 +22,21 @@ from gramsift.transforms.core.errors import InputError, JobError
 _WORK = ".gramsift-work"
 _JOB = "job.json"  # the fingerprint, and where the spill is
 _JOURNAL = "publish.json"  # from when it exists, the new result is certain to replace the old
+_REQUESTS = 16
 _NUMBERED = re.compile(r"(records/(split=\w+/)?|rejected/)part-\d+\.\w+|counts/([-\d]+\.counts|index\.json)")
+
+
+def _each(work: Callable[[str], None], names: Sequence[str]) -> None:
+    """Several at a time, since in a store each is a request to wait for."""
+    with ThreadPoolExecutor(_REQUESTS) as pool:
+        list(pool.map(work, names))
+
+
+def require_reachable(output: str) -> None:
+    try:
+        files.exists(files.join(output, MANIFEST))
+    except OSError as error:
+        raise InputError(f"Cannot list {output}: {error}") from None
 
 
 def _local_name(output: str) -> str:
@@ -115,8 +129,8 @@ class Workspace:
         self.remove()
         try:
             files.write_bytes(files.join(self._work, _JOB), json.dumps(job).encode())
-        except Exception as error:
-            if stores.is_refusal(error) or isinstance(error, PermissionError):
+        except OSError as error:
+            if not files.is_local(self.output) or isinstance(error, PermissionError):
                 raise InputError(f"Cannot write to {self.output}: {error}") from error
             raise
         return "The settings or the input differ from those of an unfinished run. Starting anew." if earlier else None
@@ -141,18 +155,18 @@ class Workspace:
             files.delete(files.join(self.output, MANIFEST))
             self._delete_from_result(set(journal["old"]) - set(journal["new"]))
             for names in (sorted(staged.intersection(journal["new"])), [MANIFEST]):
-                stores.move_all(list(map(self.staged, names)), [files.join(self.output, name) for name in names])
+                _each(lambda name: files.move(self.staged(name), files.join(self.output, name)), names)
         self.remove()
         return self._fingerprint
 
     def _delete_from_result(self, names: set[str]) -> None:
-        local = files.is_local(self.output)
-        if names and not local:
-            names = names.intersection(files.list_files(self.output))
-        stores.delete_all([files.join(self.output, name) for name in names])
-        for folder in set(map(os.path.dirname, names)) - {""} if local else ():
-            with contextlib.suppress(OSError):
-                os.removedirs(os.path.join(self.output, folder))  # only if they are empty
+        _each(files.delete, [files.join(self.output, name) for name in names])
+        for folder in sorted(
+            {folder for name in names for folder in (os.path.dirname(name), name.partition("/")[0])} - {"", *names},
+            reverse=True,
+        ):
+            if not files.list_files(files.join(self.output, folder)):
+                files.delete(files.join(self.output, folder))
 
     def remove_spill(self) -> None:
         for folder in {self.spill, (self._record(_JOB) or {}).get("spill", "")}:
@@ -162,11 +176,10 @@ class Workspace:
     def remove(self) -> None:
         self.remove_spill()
         # The two records go last, so that a kill in between still leaves a job that can be finished or cleaned.
-        present = set(files.list_files(self._work))
-        for names in (present - {_JOB, _JOURNAL}, present & {_JOB}, present & {_JOURNAL}):
-            stores.delete_all([files.join(self._work, name) for name in names])
-        if files.is_local(self._work):
-            shutil.rmtree(self._work, ignore_errors=True)
+        folders = {name.partition("/")[0] for name in files.list_files(self._work)} - {_JOB, _JOURNAL}
+        for name in (*folders, _JOB, _JOURNAL):
+            files.delete(files.join(self._work, name))
+        files.delete(self._work)
 
     def has_work(self) -> bool:
         return bool(files.list_files(self._work))
@@ -191,8 +204,8 @@ def clean(output: str) -> str:
     return f"Removed the unfinished work of {output}."
 
 
-def open_earlier(output: str, beam_args: list[str]) -> Manifest:
+def open_earlier(output: str) -> Manifest:
     """The manifest of a result that a new job builds on."""
-    stores.reach(output, beam_args)
+    require_reachable(output)
     settle(output)
     return Manifest.read(output)

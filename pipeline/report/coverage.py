@@ -30,7 +30,8 @@ class Coverage:
         return 1 - np.searchsorted(self.best_ranks, size, side="right") / len(self.best_ranks)
 
 
-def measure(vocabulary: Vocabulary, sample: pa.Table) -> Coverage:
+def measure(vocabulary: Vocabulary, sample: pa.Table, stored_labels: list[int] | list[str]) -> Coverage:
+    """`stored_labels` are as the rows have them, where the vocabulary may have their names."""
     encoded = vocabulary.encoder.encode(sample[vocabulary.feature.column].combine_chunks())
     known = encoded.ids < vocabulary.size  # a bucket for unknown n-grams is no feature
     rows, ids = ragged.owners(encoded.offsets)[known], encoded.ids[known]
@@ -40,7 +41,7 @@ def measure(vocabulary: Vocabulary, sample: pa.Table) -> Coverage:
         return Coverage(np.sort(best_ranks), None)
 
     found = read_labels(sample[vocabulary.row_options.label], vocabulary.row_options)
-    labels = found.ids_among(pa.array(map(str, vocabulary.labels), pa.large_string()))
+    labels = found.ids_among(pa.array(map(str, stored_labels), pa.large_string()))
     labeled_rows, labels = ragged.owners(found.offsets)[labels >= 0], labels[labels >= 0]
     marks = entries.marked_labels(vocabulary)[ids]
     marked = np.isin(labeled_rows << 32 | labels, (rows << 32 | marks)[marks >= 0])

@@ -44,9 +44,9 @@ def render(manifest: Manifest, vocabularies: list[Vocabulary], sample: pa.Table 
     return _template().render(
         manifest=manifest,
         settings={name: value for name, value in manifest.settings.items() if value not in (None, [], (), {})},
-        sections=[_section(vocabulary, sample, _MOST_ENTRIES // len(shown)) for vocabulary in shown],
+        sections=[_section(vocabulary, manifest, sample, _MOST_ENTRIES // len(shown)) for vocabulary in shown],
         not_shown=vocabularies[_MOST_VOCABULARIES:],
-        labels=list(map(str, manifest.labels)),
+        labels=list(map(str, vocabularies[0].labels)),
         sample=None if sample is None else describe(sample),
         rejected=rejected,
     )
@@ -81,11 +81,11 @@ def _visible(value: Any) -> Any:
     return printable(value, _LONGEST_TEXT)
 
 
-def _section(vocabulary: Vocabulary, sample: pa.Table | None, most_entries: int) -> dict[str, Any]:
+def _section(vocabulary: Vocabulary, manifest: Manifest, sample: pa.Table | None, most_entries: int) -> dict[str, Any]:
     order, leaks = entries.by_rank(vocabulary), entries.leaks(vocabulary)
     scores = entries.column(vocabulary, "score")[order]
     scores = scores[~np.isnan(scores)]
-    covered = None if sample is None else coverage.measure(vocabulary, sample)
+    covered = None if sample is None else coverage.measure(vocabulary, sample, manifest.labels)
     return {
         "vocabulary": vocabulary,
         "is_full": len(scores) >= vocabulary.feature.options.top_k,

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gramsift.pipeline.output.label_names import read_label_names, with_names
 from gramsift.pipeline.output.manifest import Manifest
 from gramsift.pipeline.report import entries
 from gramsift.pipeline.report.figures import counted, number, percent
@@ -40,11 +41,13 @@ def load(output: str, manifest: Manifest, column: str) -> Vocabulary:
 def show(output: str, *, column: str | None, label: str | None, ngram: str | None, text: str | None, top: int) -> None:
     """Prints the best entries of each vocabulary or, where they are asked for, a label, an n-gram and a text."""
     manifest, screen = Manifest.read(output), Screen()
-    labels = list(map(str, manifest.labels))
+    names, labels = read_label_names(output), list(map(str, manifest.labels))
+    if label not in labels and label in names:
+        label = str(names.index(label))
     if label is not None and label not in labels:
-        raise InputError(f"There is {unknown_name('label', label, labels)}")
+        raise InputError(f"There is {unknown_name('label', label, names or labels)}")
     for place, name in enumerate(chosen_columns(list(manifest.columns), column)):
-        vocabulary = load(output, manifest, name)
+        vocabulary = with_names(load(output, manifest, name), names)
         if place:
             screen.line()
         screen.line(_heading(vocabulary), "bold")

@@ -7,8 +7,6 @@ import pytest
 from commands import flags
 from inputs import write
 
-from gramsift.pipeline.job import settings
-
 JOB = {"input": "rows.csv", "text": "text", "label": "label", "output": "out"}
 
 
@@ -18,19 +16,6 @@ def test_only_the_commands_own_process_does_without_pandas(tmp_path, arguments, 
     script = f"import sys; from gramsift.pipeline.cli import main; print(main({arguments}), 'pandas' in sys.modules)"
     command = [sys.executable, "-c", script, "run", *flags(**JOB, quiet=True)]
     assert subprocess.check_output(command, cwd=tmp_path, text=True).split() == ["0", str(imported)]
-
-
-@pytest.mark.parametrize(
-    ("change", "local"),
-    [
-        ({}, True),
-        ({"input": ["a.csv", "s3://b/a"]}, False),
-        ({"output": "gs://b"}, False),
-        ({"runner": "flink"}, False),
-    ],
-)
-def test_a_job_that_reaches_out_keeps_the_clouds_packages(change, local):
-    assert settings.resolve("run", JOB | change, None).stays_local == local
 
 
 def test_the_commands_own_process_has_beams_sampler_wake_often(tmp_path):

@@ -18,12 +18,14 @@ from pathlib import Path
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
+import servers
 from commands import GRAMSIFT
 from runner_rigs import wait_for
-from seaweed import BUCKET, s3_server
+from servers import BUCKET
 from workload import corpus
 
 from gramsift.runners import addresses
+from gramsift.transforms.core import files
 from gramsift.transforms.core.errors import GramsiftError
 
 ENGINES = Path(__file__).parents[2] / "build" / "engines"
@@ -119,33 +121,34 @@ def run_job(output, environment, flags, at=None, then=None):
     assert driver.returncode == 0, "".join(lines[-40:])[-6000:]
 
 
-def result_of(client, output):
+def result_of(output):
     """The vocabulary's digest, and all the records in order."""
 
     def read(folder):
-        found = client.list_objects_v2(Bucket=BUCKET, Prefix=f"{output}/{folder}/")["Contents"]
-        return [client.get_object(Bucket=BUCKET, Key=each["Key"])["Body"].read() for each in found]
+        folder = f"s3://{BUCKET}/{output}/{folder}"
+        return [files.read_bytes(f"{folder}/{name}") for name in files.list_files(folder)]
 
     records = pa.concat_tables([pq.read_table(io.BytesIO(part)) for part in read("records")])
     return hashlib.sha256(b"".join(read("vocabulary"))).hexdigest(), records
 
 
 def main(cases, rows):
-    with tempfile.TemporaryDirectory() as scratch, s3_server(Path(scratch)) as (client, s3):
+    with tempfile.TemporaryDirectory() as scratch, servers.s3(Path(scratch)) as store:
+        os.environ |= servers.NO_LOOK_UPS | store.environment
         for part in corpus(scratch, rows).glob("*.parquet"):
-            client.upload_file(part, BUCKET, f"in/{part.name}")
-        run_job("direct", os.environ | s3, ["direct"])
-        expected = result_of(client, "direct")
+            store.put(f"in/{part.name}", part.read_bytes())
+        run_job("direct", os.environ, ["direct"])
+        expected = result_of("direct")
         for name in cases:
             start, environment, moment = CASES[name]
-            with Cluster(Path(scratch, name), s3 | environment) as cluster:
+            with Cluster(Path(scratch, name), environment) as cluster:
                 start(cluster)
                 began = time.monotonic()
                 run_job(
                     name, cluster.environment, cluster.flags, MOMENTS.get(moment), lambda: kill_tree(cluster.workers[0])
                 )
                 assert (cluster.loss in cluster.log("master")) == bool(moment), "the engine did not lose what we killed"
-            assert result_of(client, name) == expected, f"{name} gave another result than Direct"
+            assert result_of(name) == expected, f"{name} gave another result than Direct"
             print(f"{name}: Direct's vocabulary and records, in {time.monotonic() - began:.0f} s", flush=True)
 
 

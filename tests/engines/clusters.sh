@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs clusters.py in a network of its own, after fetching the engines that it needs. Arguments go to clusters.py.
-# Run install.sh first, and have SeaweedFS's `weed` on the PATH.
+# Run install.sh and ../stores/install.sh first.
 set -eu
 cd "$(dirname "$0")/../.."
 python=${PYTHON:-.venv/bin/python}

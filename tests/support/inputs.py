@@ -1,9 +1,11 @@
 """Reads input as a job does, and writes the files that only other tools write."""
 
+import io
 import itertools
 import json
 import pickle
 import struct
+import zipfile
 
 import google_crc32c
 
@@ -86,3 +88,23 @@ def write_part(path, format, batches, schema):
     with PartWriter(path, format, schema) as writer:
         for batch in batches:
             writer.write(batch)
+
+
+def zipped(members):
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return data.getvalue()
+
+
+def book(**sheets):
+    import openpyxl
+
+    made = openpyxl.Workbook()
+    made.remove(made.active)
+    for title, rows in sheets.items():
+        sheet = made.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    made.save(data := io.BytesIO())
+    return data.getvalue()

@@ -7,6 +7,7 @@ import apache_beam as beam
 
 from gramsift.transforms.beam import spill
 from gramsift.transforms.beam.graph import vocabularies_of
+from gramsift.transforms.core import files
 from gramsift.transforms.core.build.spec import BuildSpec
 from gramsift.transforms.core.encode.vocabulary import Vocabulary
 from gramsift.transforms.core.errors import InputError, refuse_unknown_settings
@@ -93,6 +94,7 @@ class BuildVocabulary(beam.PTransform):
         self._spill_dir = spill_dir
 
     def expand(self, rows: beam.PCollection) -> beam.PCollection:
+        files.use_options(rows.pipeline.options.get_all_options())
         if not rows.is_bounded or not rows.windowing.is_default():
             raise InputError("BuildVocabulary needs a bounded PCollection in the global window.")
         spec = dataclasses.replace(self._spec, store=spill.store_for(rows.pipeline, self._spill_dir))

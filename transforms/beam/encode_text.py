@@ -12,6 +12,7 @@ import pyarrow as pa
 from apache_beam.utils.shared import Shared
 from apache_beam.utils.windowed_value import WindowedValue
 
+from gramsift.transforms.core import files
 from gramsift.transforms.core.build import inputs
 from gramsift.transforms.core.build.monitor import Monitor, guarded
 from gramsift.transforms.core.encode.record_encoder import RecordEncoder, refuse_collisions
@@ -152,6 +153,7 @@ class EncodeText(beam.PTransform):
         return dict[str, Any] if is_dict else Any
 
     def expand(self, rows: beam.PCollection) -> Any:
+        files.use_options(rows.pipeline.options.get_all_options())
         given = beam.pvalue.AsIter(self._given) if isinstance(self._given, beam.PCollection) else self._given
         encode = beam.ParDo(_Encode(self._keep, self._skip), given)
         encode = encode.with_output_types(self.infer_output_type(rows.element_type))

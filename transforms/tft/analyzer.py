@@ -125,6 +125,8 @@ class _TokenizeSpan(beam.PTransform):
         return self._spill
 
     def expand(self, tensors: beam.PCollection) -> beam.PCollection:
+        if self._cache_dir and not files.is_local(self._cache_dir):
+            files.use_options(tensors.pipeline.options.get_all_options())
         store = _LastingStore(self._cache_dir) if self._cache_dir else self.store(tensors.pipeline)
         return tensors | beam.ParDo(_TokenizeTensors(dataclasses.replace(self._spec, store=store), self._names))
 

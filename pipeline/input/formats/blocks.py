@@ -1,15 +1,19 @@
 """Reads a file whose rows are runs of bytes, a block of whole rows at a time."""
 
 import codecs
+import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Mapping
-from typing import ClassVar, NamedTuple
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from gramsift.pipeline.input import streams
+from gramsift.pipeline.input.input_file import InputFile
+from gramsift.pipeline.input.options import InputOptions
 from gramsift.pipeline.input.reader import BATCH_BYTES, FileReader, RawRows, Rejected
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.errors import InputError, printable
@@ -18,9 +22,10 @@ HEAD_BYTES = 2**16  # the sample that tells how a file is laid out
 _GLANCE_BYTES = 2**9
 # A shard that starts later names offsets and not lines: to count the lines before it, it would read them all.
 _LINES_COUNTED_WITHIN = 2**30
+_ONE_AT_A_TIME = threading.Lock()  # parsing a whole file takes many times its size
 
-
-LATE_FIELD = " If it first occurs further down, declare it with --column-type."
+ZIP_OR_WORKBOOK = "is a zip archive or a workbook. Give it a name that ends in .zip or .xlsx"
+LATE_FIELD = " If it first occurs further down, declare its type, as in --column-type NAME=string."
 
 
 class Scan(NamedTuple):
@@ -55,6 +60,28 @@ class Block:
         return RawRows(len(kept), columns, lambda row: self.place(kept[row]), rejected)
 
 
+class Rewritten(NamedTuple):
+    """A file that had to be read whole, in a format that has rows of bytes."""
+
+    data: bytes
+    ends: np.ndarray  # of each row
+    unit: str  # what the file's own format calls a row
+
+    @classmethod
+    def of(cls, rows: Iterable[bytes], unit: str) -> "Rewritten":
+        listed = list(rows)
+        return cls(b"".join(listed), np.cumsum([0, *map(len, listed)])[1:], unit)
+
+
+Rewrite = Callable[[InputFile, str | None, InputOptions, tuple[str, ...]], Rewritten]
+
+
+@functools.lru_cache(maxsize=1)  # a job reads each file several times, and a reader itself must stay small
+def _rewritten(rewrite: Rewrite, *arguments: Any) -> Rewritten:
+    with _ONE_AT_A_TIME:
+        return rewrite(*arguments)
+
+
 def joined(rows: pa.Array) -> pa.Buffer:
     """The bytes of a large_binary array, end to end."""
     _, offsets, data = rows.buffers()
@@ -68,21 +95,31 @@ class BlockReader(FileReader):
 
     first_row: int = 0  # its offset, past a byte-order mark or a header
     newline: bytes = b"\n"
+    rewrite: tuple[Rewrite, tuple[str, ...]] | None = None  # how to make such rows of the file, and the wanted names
 
     block_bytes: ClassVar[int] = BATCH_BYTES
-    textual: ClassVar[bool] = True
     overhead: ClassVar[int] = 2  # a row's bytes that do not count towards its limit
 
     @property
     def encoding(self) -> str:
         return self.options.encoding if self.textual else "utf-8"
 
+    def _rewritten(self) -> Rewritten | None:
+        return self.rewrite and _rewritten(self.rewrite[0], self.file, self.compression, self.options, self.rewrite[1])
+
+    def _open(self, start: int = 0) -> contextlib.AbstractContextManager[pa.NativeFile]:
+        if whole := self._rewritten():
+            return contextlib.nullcontext(pa.BufferReader(pa.py_buffer(whole.data)[start:]))
+        return streams.open_decoded(self.file, self.compression, self.encoding, start)
+
     def read_head(self, size: int = HEAD_BYTES) -> bytes:
         """The first bytes of a text file. Notes how its lines start and end."""
-        with streams.open_decoded(self.file.path, self.compression, self.encoding) as stream:
+        with self._open() as stream:
             head = stream.read(size)
+        if head.startswith(b"PK\3\4"):
+            raise InputError(f"{self.file.name} {ZIP_OR_WORKBOOK}.")
         if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or head[1:8:2] == bytes(4):
-            raise InputError(f"{self.file.path}, line 1: the text {streams.NOT_UTF8}.")
+            raise InputError(f"{self.file.name}, line 1: the text {streams.NOT_UTF8}.")
         self.first_row = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
         self.newline = b"\r" if b"\r" in head[:-1] and b"\n" not in head else b"\n"
         return head[self.first_row :]
@@ -100,7 +137,7 @@ class BlockReader(FileReader):
         return None if found < 0 else position + found + 1
 
     def cut(self, shares: list[float]) -> list[tuple[int, float]]:
-        if self.compression or not streams.is_utf8(self.encoding):
+        if self.compression or self.rewrite or not streams.is_utf8(self.encoding):
             return []
         cuts = [self.first_row]
         for position in (int(share * self.file.size) for share in shares):
@@ -119,7 +156,7 @@ class BlockReader(FileReader):
         lines_before = functools.cache(lambda: self._count_lines(start))
         lines, rest, last = 0, b"", False
         longest = self.options.max_row_bytes + self.overhead
-        with streams.open_decoded(self.file.path, self.compression, self.encoding, start) as stream:
+        with self._open(start) as stream:
             while not last:
                 size = max(
                     block_bytes or self.block_bytes, len(rest)
@@ -134,15 +171,18 @@ class BlockReader(FileReader):
                     edges, marks, damage = edges[: long[0] + 1], marks[: long[0]], self.too_long()
                 used = int(edges[-1])
                 if used:
-                    yield Block(self.file.path, data, offset, edges, marks, place_of)
+                    yield Block(self.file.name, data, offset, edges, marks, place_of)
                 if damage:
-                    raise InputError(f"{self.file.path}, {place_of(used)}: {damage}")
+                    raise InputError(f"{self.file.name}, {place_of(used)}: {damage}")
                 lines += self._newlines(data, used) if self.textual else 0
                 offset, rest = offset + used, data[used:]
 
     def _placer(
         self, data: bytes, offset: int, lines: int, lines_before: Callable[[], int] | None
     ) -> Callable[[int], str]:
+        if whole := self._rewritten():
+            ends, unit = whole.ends, whole.unit
+            return lambda position: f"{unit} {np.searchsorted(ends, offset + position, side='right') + 1}"
         if not self.textual or not lines_before:
             return lambda position: f"offset {offset + position}"
         breaks = functools.cache(lambda: np.flatnonzero(np.frombuffer(data, np.uint8) == ord(self.newline)))
@@ -152,7 +192,7 @@ class BlockReader(FileReader):
         return int(np.count_nonzero(np.frombuffer(data, np.uint8, size) == ord(self.newline)))
 
     def _count_lines(self, stop: int) -> int:
-        with streams.open_decoded(self.file.path, self.compression, self.encoding) as stream:
+        with self._open() as stream:
             pieces = (stream.read(min(BATCH_BYTES, stop - start)) for start in range(0, stop, BATCH_BYTES))
             return sum(self._newlines(piece, len(piece)) for piece in pieces)
 

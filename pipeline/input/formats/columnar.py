@@ -1,10 +1,12 @@
 """Parquet and Arrow IPC: files that have a schema, and groups of rows that can be read apart."""
 
+import contextlib
 import dataclasses
 import functools
 import itertools
+import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,12 +15,15 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gramsift.pipeline.input import column_types, streams
-from gramsift.pipeline.input.reader import BATCH_BYTES, TEXT_SHRINKS, FileReader, RawRows, Wanted
+from gramsift.pipeline.input.formats import nested
+from gramsift.pipeline.input.reader import BATCH_BYTES, FileReader, RawRows, Wanted
 from gramsift.transforms.core import files
+from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.errors import InputError
 
 _FIRST_ROWS = 16  # read first, to learn how large a row is
 _MOST_ROWS = 2**17
+_PACKED_LIMIT = 64 << 20  # these formats are read from their end, so a compressed one is held whole
 
 
 def _rows_in_a_batch(rows: int, size: int) -> int:
@@ -26,11 +31,20 @@ def _rows_in_a_batch(rows: int, size: int) -> int:
     return max(1, min(_MOST_ROWS, BATCH_BYTES * 3 // 2 * rows // max(1, size)))
 
 
-def _dotted(fields: Iterable[pa.Field], above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], pa.DataType]]:
-    for field in fields:
-        yield (*above, field.name), field.type
-        if pa.types.is_struct(field.type):
-            yield from _dotted(field.type, (*above, field.name))
+def _class_names(schema: pa.Schema, column: str) -> list[str]:
+    """Those of a `ClassLabel` of Hugging Face, or of a list of them."""
+    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
+        feature = json.loads(schema.metadata[b"huggingface"])["info"]["features"][column]
+        feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+        return list(map(str, feature["names"]))
+    return []
+
+
+def _without_unknown_class(labels: pa.Array) -> pa.Array:
+    """Hugging Face writes -1 for a row whose class is not known."""
+    cells, offsets = ragged.cells_of(labels)
+    known = pc.if_else(pc.equal(cells, -1), None, cells)
+    return pa.LargeListArray.from_arrays(offsets, known) if ragged.is_list(labels.type) else known
 
 
 def _shares_bytes(kind: pa.DataType) -> bool:
@@ -56,13 +70,24 @@ def _decoded_bytes(values: pa.Array) -> np.ndarray:
 class _ColumnarReader(FileReader):
     paths: dict[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)  # wanted name -> nested fields
     group_sizes: list[int] = dataclasses.field(default_factory=list)
+    class_label: str | None = None  # the label column, if Hugging Face wrote it with names for its numbers
+
+    textual = False
+
+    def _open_seekable(self) -> pa.NativeFile:
+        if not self.compression:
+            return streams.open_stored(self.file.path)
+        instead = "Unpack it first: it is then read at any size."
+        return pa.BufferReader(streams.read_whole(self.file, self.compression, _PACKED_LIMIT, instead))
 
     def _match(self, schema: pa.Schema, wanted: Wanted) -> list[str]:
-        fields = list(_dotted(schema))
+        fields = list(nested.dotted(schema))
         names = [".".join(path) for path, _ in fields]
-        self.stored_as = column_types.match_names(wanted.names, names, self.file.path)
+        self.stored_as = column_types.match_names(wanted.names, names, self.file.name)
         for name, stored in self.stored_as.items():
             self.paths[name], self.types[name] = fields[names.index(stored)]
+        if wanted.label in self.stored_as and (classes := _class_names(schema, self.stored_as[wanted.label])):
+            self.class_label, self.label_names = wanted.label, classes
         return names
 
     @property
@@ -76,10 +101,9 @@ class _ColumnarReader(FileReader):
 
     def _pick(self, batch: pa.RecordBatch) -> tuple[dict[str, pa.Array], np.ndarray]:
         """The wanted columns, and each row's bytes."""
-        arrays = {
-            name: pc.struct_field(batch[top], nested) if nested else batch[top]
-            for name, (top, *nested) in self.paths.items()
-        }
+        arrays = {name: nested.pick(batch[top], below) for name, (top, *below) in self.paths.items()}
+        if self.class_label:
+            arrays[self.class_label] = _without_unknown_class(arrays[self.class_label])
         plain = not any(map(_shares_bytes, (array.type for array in arrays.values())))
         # Measuring each row would be most of the work on a small file, and an average serves as well there.
         if plain and (size := batch.get_total_buffer_size()) <= min(BATCH_BYTES // 8, self.options.max_row_bytes):
@@ -98,19 +122,33 @@ class _ColumnarReader(FileReader):
             )  # a small file, of which there may be many
             return
         if len(long := np.flatnonzero(sizes > self.options.max_row_bytes)):
-            raise InputError(f"{self.file.path}, {place(first, long[0])}: {self.too_long()}")
+            raise InputError(f"{self.file.name}, {place(first, long[0])}: {self.too_long()}")
         runs = np.cumsum(sizes + 8) // (2 * BATCH_BYTES)
         for start, stop in itertools.pairwise([*np.flatnonzero(np.diff(runs, prepend=-1)).tolist(), len(runs)]):
             run = {name: array[start:stop] for name, array in arrays.items()}
             yield RawRows(stop - start, run, functools.partial(place, first + start))
 
 
+def _above_lists(schema: pa.Schema, path: tuple[str, ...]) -> str:
+    """The dotted name down to the first list. Below one, Parquet has names that differ from writer to writer."""
+    kind = schema.field(path[0]).type
+    for depth, name in enumerate(path[1:], 1):
+        if ragged.is_list(kind):
+            return ".".join(path[:depth])
+        kind = kind.field(name).type
+    return ".".join(path)
+
+
+@dataclasses.dataclass
 class ParquetReader(_ColumnarReader):
+    read_as: list[str] = dataclasses.field(default_factory=list)  # the columns to ask the file for
+
     def inspect(self, wanted: Wanted) -> list[str] | None:
-        with streams.open_stored(self.file.path) as stream:
+        with self._open_seekable() as stream:
             file = pq.ParquetFile(stream)
             names, metadata = self._match(file.schema_arrow, wanted), file.metadata
-        prefixes = tuple(f"{stored}." for stored in self.stored_as.values())
+        self.read_as = sorted({_above_lists(file.schema_arrow, path) for path in self.paths.values()})
+        prefixes = tuple(f"{stored}." for stored in self.read_as)
         leaves = [i for i in range(metadata.num_columns) if f"{metadata.schema.column(i).path}.".startswith(prefixes)]
         groups = map(metadata.row_group, range(metadata.num_row_groups))
         self.group_sizes = [sum(self._chunk_size(group.column(leaf)) for leaf in leaves) for group in groups]
@@ -126,16 +164,15 @@ class ParquetReader(_ColumnarReader):
         return max(chunk.total_uncompressed_size, each * chunk.num_values)
 
     def read(self, start: int, stop: int | None) -> Iterator[RawRows]:
-        with streams.open_stored(self.file.path) as stream:
+        with self._open_seekable() as stream:
             # With a buffer, Arrow streams a row group's pages and does not load it whole.
             file = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True)
             first = sum(file.metadata.row_group(group).num_rows for group in range(start))
-            stored = list(dict.fromkeys(self.stored_as.values()))
             step = _FIRST_ROWS
             for group in range(start, file.num_row_groups if stop is None else stop):
                 step = max(step, BATCH_BYTES // max(1, self.group_sizes[group]))  # safe even if every row is that large
                 step = min(step, _rows_in_a_batch(file.metadata.row_group(group).num_rows, self.group_sizes[group]))
-                for batch in file.iter_batches(step, [group], stored, use_threads=False):
+                for batch in file.iter_batches(step, [group], self.read_as, use_threads=False):
                     arrays, sizes = self._pick(batch)
                     yield from self._runs(arrays, sizes, first)
                     first += batch.num_rows
@@ -149,18 +186,23 @@ class ArrowReader(_ColumnarReader):
 
     indexed: bool = False
 
+    def _open(self) -> Any:
+        if files.is_local(self.file.path) and not self.compression:  # so that one huge batch is never loaded whole
+            return pa.memory_map(os.fsencode(self.file.path))
+        return self._open_seekable() if self.indexed else streams.open_decoded(self.file, self.compression)
+
     def inspect(self, wanted: Wanted) -> list[str] | None:
-        self.indexed = streams.read_range(self.file.path, 0, 6) == b"ARROW1"
-        with streams.open_decoded(self.file.path, self.compression) as stream:
+        with streams.open_decoded(self.file, self.compression) as stream:
+            self.indexed = stream.read(6) == b"ARROW1"
+        with self._open() as stream:
             reader = pa.ipc.open_file(stream) if self.indexed else pa.ipc.open_stream(stream)
             count = reader.num_record_batches if self.indexed else 1
-            self.group_sizes = [self.file.size * (TEXT_SHRINKS if self.compression else 1) // max(1, count)] * count
+            self.group_sizes = [self.unpacked_size // max(1, count)] * count
             return self._match(reader.schema, wanted) if count else None
 
     def read(self, start: int, stop: int | None) -> Iterator[RawRows]:
-        path, serial = self.file.path, pa.ipc.IpcReadOptions(use_threads=False)
-        mapped = files.is_local(path) and not self.compression  # so that one huge batch is never loaded whole
-        with pa.memory_map(os.fsencode(path)) if mapped else streams.open_decoded(path, self.compression) as stream:
+        serial = pa.ipc.IpcReadOptions(use_threads=False)
+        with self._open() as stream:
             if self.indexed:
                 reader = pa.ipc.open_file(stream, options=serial)
                 batches = map(reader.get_batch, range(start, reader.num_record_batches if stop is None else stop))

@@ -4,52 +4,82 @@ import codecs
 import re
 
 from gramsift.pipeline.input import streams
+from gramsift.pipeline.input.column_types import plain_name
 from gramsift.pipeline.input.format_table import FORMATS
-from gramsift.pipeline.input.listing import InputFile
+from gramsift.pipeline.input.formats.blocks import ZIP_OR_WORKBOOK
+from gramsift.pipeline.input.input_file import InputFile
 from gramsift.pipeline.input.options import InputOptions
 from gramsift.pipeline.input.reader import Wanted
 from gramsift.pipeline.tfrecord import framing
 from gramsift.transforms.core.errors import InputError
 
 _EXTENSION = re.compile(r"\.(\w+?)(-\d+-of-\d+)?(\.(gz|gzip|bz2|zst|zstd))?$")
+_HEAD_BYTES = 1 << 12
+_CONTAINERS = {
+    b"PK\3\4": ZIP_OR_WORKBOOK,
+    b"\xd0\xcf\x11\xe0": "is an old or an encrypted Office file. Save it as .xlsx or CSV, with no password",
+}
 _BY_EXTENSION = {extension: name for name, format in FORMATS.items() for extension in format.extensions}
 _BY_START = {start: name for name, format in FORMATS.items() for start in format.starts}
 
 
-def format_of(file: InputFile, options: InputOptions) -> tuple[str | None, str | None]:
+def format_of(file: InputFile, options: InputOptions, wanted: Wanted) -> tuple[str | None, str | None]:
     """The file's format, or None if it is empty, and its compression."""
-    if not file.size:
+    if not file.size or file.unpacked_size == 0:
         return None, None
-    with streams.blaming(file.path):
-        compression = streams.compression_of(file.path)
-        extension = found[1] if (found := _EXTENSION.search(file.path.lower())) else ""
-        if format := options.format or _BY_EXTENSION.get(extension):
+    with streams.blaming(file.name):
+        compression = streams.compression_of(file)
+        found = _EXTENSION.search((file.path if file.unpacked_size is None else file.name).lower())
+        extension = found[1] if found else ""
+        format = options.format or _BY_EXTENSION.get(extension)
+        if compression == streams.ZIP and found and found[3]:
+            raise InputError(f"{file.name} is a compressed file within an archive. Unpack the archive first.")
+        if format:
             return format, compression
-        with streams.open_decoded(file.path, compression, options.encoding) as stream:
-            head = stream.read(64).removeprefix(codecs.BOM_UTF8)
+        with streams.open_decoded(file, compression) as stream:
+            raw = stream.read(_HEAD_BYTES)
+    head = raw.decode(options.encoding, "replace").encode() if not streams.is_utf8(options.encoding) else raw
+    head = head.removeprefix(codecs.BOM_UTF8)
     if not head:
         return None, compression
-    if framing.starts_with_record(head):
+    if framing.starts_with_record(raw):
         return "tfrecord", compression
     if format := next((format for start, format in _BY_START.items() if head.lstrip().startswith(start)), None):
         return format, compression
-    if options.delimiter or options.columns:
-        return "csv", compression
+    if cause := next((cause for start, cause in _CONTAINERS.items() if raw.startswith(start)), None):
+        raise InputError(f"{file.name} {cause}.")
+    if format := "csv" if options.delimiter or options.columns else _told_by_first_line(head, wanted):
+        return format, compression
     if extension == "txt":
         return "text", compression
     raise InputError(
-        f"Cannot tell the format of {file.path}. Name it with --format ({', '.join(FORMATS)}), "
+        f"Cannot tell the format of {file.name}. Name it with --format ({', '.join(FORMATS)}), "
         "or leave the file out with a glob such as 'data/*.csv'."
     )
 
 
+def _told_by_first_line(head: bytes, wanted: Wanted) -> str | None:
+    line = (head.strip().splitlines() or [b""])[0].decode(errors="replace")
+    if wanted.label and any(word.startswith("__label__") for word in line.split()):
+        return "fasttext"
+    for delimiter, format in {"\t": "tsv", ",": "csv", ";": "csv"}.items():
+        names = [plain_name(cell.strip().strip('"')) for cell in line.split(delimiter)]
+        # Of a sentence that has commas, one part may well be the name of one column.
+        if len(names) > 1 and len(set(names) & set(map(plain_name, wanted.names))) >= (1 if format == "tsv" else 2):
+            return format
+    return None
+
+
 def common_format(files: list[InputFile], formats: list[str | None], wanted: Wanted) -> str:
-    examples = {format: file.path for file, format in zip(files, formats, strict=True) if format}
-    if len(examples) > 1:
+    examples = {format: file.name for file, format in zip(files, formats, strict=True) if format}
+    if len({FORMATS[format].reader for format in examples}) > 1:
         mixed = ", ".join(f"{path} is {format}" for format, path in examples.items())
-        raise InputError(f"The input mixes formats: {mixed}. Choose the files with a glob, or pass --format.")
+        raise InputError(
+            f"The input mixes formats: {mixed}. Choose the files with a glob. "
+            "If all are of one format whatever their names, pass --format."
+        )
     format = next(iter(examples), "text")
-    folders = {file.path.rpartition("/")[0] for file in files}
+    folders = {file.name.rpartition("/")[0] for file in files}
     if format != "text" or len(folders) == 1 or any(file.path_values() for file in files):
         return format
     if wanted.label in wanted.required:  # only the folders' names can be the labels

@@ -1,6 +1,7 @@
-"""JSON lines. Arrow parses each block; one that it refuses is gone through line by line."""
+"""JSON lines, and documents rewritten as such. Arrow parses each block; one that it refuses is read line by line."""
 
-import json
+import dataclasses
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,98 +10,80 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from gramsift.pipeline.input import column_types, streams
-from gramsift.pipeline.input.formats.blocks import LATE_FIELD, Block, BlockReader, joined
+from gramsift.pipeline.input import column_types
+from gramsift.pipeline.input.formats import json_document, json_values, nested
+from gramsift.pipeline.input.formats.blocks import HEAD_BYTES, LATE_FIELD, Block, BlockReader, joined
 from gramsift.pipeline.input.reader import RawRows, Wanted
 from gramsift.transforms.core.errors import InputError, printable
 
-_SCALARS = {str: column_types.STRING, int: pa.int64(), float: pa.float64(), bool: pa.bool_(), type(None): pa.null()}
 
-
-def _fields(line: bytes) -> dict[str, Any]:
-    """A line's values by dotted name. Raises ValueError with the cause."""
-
-    def flatten(value: dict[str, Any], above: str) -> Iterator[tuple[str, Any]]:
-        for key, inner in value.items():
-            yield from flatten(inner, f"{above}{key}.") if isinstance(inner, dict) and inner else [(above + key, inner)]
-
-    try:
-        value = json.loads(line.decode())
-        if not isinstance(value, dict):
-            raise ValueError("it holds another kind of value")
-        return dict(flatten(value, ""))
-    except UnicodeDecodeError:
-        raise ValueError(f"the line {streams.NOT_UTF8}") from None
-    except (ValueError, RecursionError) as error:
-        cause = f"{error.msg} at column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
-        raise ValueError(f"the line is not one JSON object: {cause}") from None
-
-
-def _type_of(value: Any) -> pa.DataType | None:
-    """None for what is neither a scalar nor a list of scalars."""
-    if not isinstance(value, list):
-        return _SCALARS.get(type(value))
-    kinds = {_SCALARS.get(type(item)) for item in value}
-    inner = None if None in kinds else column_types.common_type(kinds)
-    return None if inner is None else pa.large_list(inner)
-
-
-def _fitted(value: Any, kind: pa.DataType) -> Any:
-    """`value` as Arrow takes it for `kind`. Raises ValueError if that would lose something."""
-    if value is None:
-        return None
-    if column_types.is_list(kind):
-        return [_fitted(item, kind.value_type) for item in (value if isinstance(value, list) else [value])]
-    if kind == column_types.STRING and not isinstance(value, list | dict):
-        return (value if isinstance(value, str) else json.dumps(value)).encode()  # fails on half a surrogate pair
-    if kind == pa.float64() and (type(value) is float or (type(value) is int and abs(value) < 2**1023)):
-        return float(value)
-    if kind == pa.int64() and type(value) in (int, float) and abs(value) < 2**63 and value == int(value):
-        return int(value)
-    if kind == pa.bool_() and type(value) is bool:
-        return value
-    raise ValueError
-
-
-def _nested_schema(types: dict[str, pa.DataType]) -> list[pa.Field]:
+def _nested_schema(types: dict[str, pa.DataType], object_lists: set[str], above: str = "") -> list[pa.Field]:
     inner: dict[str, dict[str, pa.DataType]] = {}
     for name, kind in types.items():
         top, dot, rest = name.partition(".")
-        if dot:
-            inner.setdefault(top, {})[rest] = kind
+        if dot and top not in types:
+            in_list = above + top in object_lists and column_types.is_list(kind)
+            inner.setdefault(top, {})[rest] = kind.value_type if in_list else kind
     # Arrow's parser knows no large lists. A dotted name can be one key or several, so both are asked for.
     fields = [
         pa.field(name, pa.list_(kind.value_type) if column_types.is_list(kind) else kind)
         for name, kind in types.items()
     ]
-    return fields + [pa.field(top, pa.struct(_nested_schema(rest))) for top, rest in inner.items() if top not in types]
+    for top, rest in inner.items():
+        struct = pa.struct(_nested_schema(rest, object_lists, f"{above}{top}."))
+        fields.append(pa.field(top, pa.list_(struct) if above + top in object_lists else struct))
+    return fields
 
 
 def _pick(struct: pa.StructArray, name: str) -> pa.Array:
     whole, (top, dot, rest) = pc.struct_field(struct, [name]), name.partition(".")
-    if not dot or not pa.types.is_struct(struct.type.field(top).type):
-        return whole
-    return pc.coalesce(whole, _pick(pc.struct_field(struct, [top]), rest))
+    below = pc.struct_field(struct, [top]) if dot else whole
+    if pa.types.is_struct(below.type):
+        return pc.coalesce(whole, _pick(below, rest))
+    if dot and column_types.is_list(below.type) and pa.types.is_struct(below.type.value_type):
+        if whole.null_count < len(whole) or "." in rest:
+            raise ValueError("only the way by lines takes this")
+        return nested.pick(below, [rest])
+    return pc.if_else(pc.is_nan(whole), None, whole) if pa.types.is_floating(whole.type) else whole
 
 
+@dataclasses.dataclass
 class JsonReader(BlockReader):
+    object_lists: set[str] = dataclasses.field(default_factory=set)  # the fields that hold lists of objects
+
     missing_hint = LATE_FIELD
 
+    def _is_document(self) -> bool:
+        """Whether the file is one JSON value, and not one object a line."""
+        head = self.read_head().lstrip()
+        if head.startswith(b"[") or (head and self.options.format == "json"):
+            return True
+        if self.options.format or not head.startswith(b"{") or re.search(r"\.(jsonl|ndjson)\b", self.file.name.lower()):
+            return False
+        if b"\n" not in head.rstrip() and len(head) >= HEAD_BYTES - 8:  # a long first line: look for a second
+            head = self.read_head(json_document.LIMIT + HEAD_BYTES).lstrip()
+        first, _, rest = head.partition(self.newline)
+        return not (rest.strip() and (first.rstrip().endswith(b"}") or rest.lstrip().startswith(b'{"')))
+
     def inspect(self, wanted: Wanted) -> list[str] | None:
-        if self.read_head().lstrip().startswith(b"["):
-            raise InputError(f"{self.file.path} holds a JSON array, not one object a line. jq -c '.[]' converts it.")
+        if self._is_document():
+            self.rewrite, self.first_row, self.newline = (json_document.as_lines, tuple(wanted.names)), 0, b"\n"
         seen: dict[str, dict[pa.DataType, None]] = {}  # each field's types, in order of appearance
         first_fault, empty = None, True
         for block in self.samples():
             for row in self._filled(block).tolist():
                 empty = False
                 try:
-                    for name, value in _fields(block.raw[row].as_py()).items():
-                        if (kind := _type_of(value)) is not None:
+                    for name, value in json_values.fields(block.raw[row].as_py()).items():
+                        if (kind := json_values.type_of(value)) is not None:
                             seen.setdefault(name, {})[kind] = None
+                        elif json_values.is_list_of_objects(value):
+                            self.object_lists.add(name)
                 except ValueError as error:
-                    first_fault = first_fault or f"{self.file.path}, {block.place(row)}: {error}."
-            self.stored_as = column_types.match_names(wanted.names, list(seen), self.file.path)
+                    first_fault = first_fault or f"{self.file.name}, {block.place(row)}: {error}."
+            # An empty list of objects looks like any other empty list.
+            seen = {name: kinds for name, kinds in seen.items() if name not in self.object_lists}
+            self.stored_as = column_types.match_names(wanted.names, list(seen), self.file.name)
             self.types = {
                 name: self._reading_type(name, list(seen[own]), wanted) for name, own in self.stored_as.items()
             }
@@ -144,8 +127,7 @@ class JsonReader(BlockReader):
                 kept = np.setdiff1d(kept, list(faults))
             yield block.rows(kept, {name: found[stored] for name, stored in self.stored_as.items()}, faults)
 
-    @staticmethod
-    def _parse_block(lines: pa.Array, types: dict[str, pa.DataType]) -> dict[str, pa.Array]:
+    def _parse_block(self, lines: pa.Array, types: dict[str, pa.DataType]) -> dict[str, pa.Array]:
         trimmed = pc.ascii_trim_whitespace(lines.cast(column_types.STRING))
         if not pc.all(pc.and_(pc.starts_with(trimmed, "{"), pc.ends_with(trimmed, "}"))).as_py():
             raise ValueError("Arrow takes any run of values, wherever the lines break")
@@ -153,7 +135,9 @@ class JsonReader(BlockReader):
         table = pyarrow.json.read_json(
             pa.BufferReader(data),
             pyarrow.json.ReadOptions(use_threads=False, block_size=data.size + 1),
-            pyarrow.json.ParseOptions(pa.schema(_nested_schema(types)), unexpected_field_behavior="ignore"),
+            pyarrow.json.ParseOptions(
+                pa.schema(_nested_schema(types, self.object_lists)), unexpected_field_behavior="ignore"
+            ),
         )
         if table.num_rows != len(lines):
             raise ValueError("a line holds several objects")
@@ -161,15 +145,15 @@ class JsonReader(BlockReader):
         struct = table.to_struct_array().combine_chunks()
         return {name: _pick(struct, name) for name in types}
 
-    @staticmethod
     def _parse_lines(
-        block: Block, rows: np.ndarray, types: dict[str, pa.DataType], faults: dict[int, str]
+        self, block: Block, rows: np.ndarray, types: dict[str, pa.DataType], faults: dict[int, str]
     ) -> dict[str, pa.Array]:
         def cell(fields: dict[str, Any], name: str) -> Any:
             try:
                 if name not in fields and any(key.startswith(f"{name}.") for key in fields):
                     raise ValueError
-                return _fitted(fields.get(name), types[name])
+                in_objects = any(name.startswith(f"{each}.") for each in self.object_lists)  # as `nested.pick` gives it
+                return json_values.fitted(fields.get(name, [] if in_objects else None), types[name])
             except ValueError:
                 shown = printable(repr(fields.get(name, "an object")), 100)
                 raise ValueError(column_types.misfit(name, shown, types[name])) from None
@@ -177,7 +161,7 @@ class JsonReader(BlockReader):
         good = []
         for row, line in zip(rows.tolist(), block.raw.take(rows).to_pylist(), strict=True):
             try:
-                fields = _fields(line)
+                fields = json_values.fields(line)
                 good.append([cell(fields, name) for name in types])
             except ValueError as error:
                 faults[row] = str(error)

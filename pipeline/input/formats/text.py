@@ -21,7 +21,7 @@ class _FixedColumns(FileReader):
     offered: ClassVar[dict[str, pa.DataType]] = {"text": column_types.STRING}
 
     def inspect(self, wanted: Wanted) -> list[str] | None:
-        self.stored_as = column_types.match_names(wanted.names, list(self.offered), self.file.path)
+        self.stored_as = column_types.match_names(wanted.names, list(self.offered), self.file.name)
         self.types = {name: self.offered[stored] for name, stored in self.stored_as.items()}
         return list(self.offered)
 
@@ -80,8 +80,8 @@ class DocumentReader(_FixedColumns):
     offered: ClassVar[dict[str, pa.DataType]] = dict.fromkeys(("text", "label", "path"), column_types.STRING)
 
     def read(self, start: int, stop: int | None) -> Iterator[RawRows]:
-        path, limit = self.file.path, self.options.max_row_bytes
-        with streams.open_decoded(path, self.compression, self.options.encoding) as stream:
+        path, limit = self.file.name, self.options.max_row_bytes
+        with streams.open_decoded(self.file, self.compression, self.options.encoding) as stream:
             text = stream.read(limit + 1)
         if len(text) > limit:
             raise InputError(f"{path}: {self.too_long()}")

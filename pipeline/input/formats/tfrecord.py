@@ -41,7 +41,7 @@ class TfRecordReader(BlockReader):
             for name in examples.names:
                 if seen.get(name, pa.null()) == pa.null():
                     seen[name] = examples.type_of(name) if column_types.plain_name(name) in plain_names else pa.null()
-            self.stored_as = column_types.match_names(wanted.names, list(seen), self.file.path)
+            self.stored_as = column_types.match_names(wanted.names, list(seen), self.file.name)
             self.types = {name: seen[stored] for name, stored in self.stored_as.items()}
             if all(self.types.get(name, pa.null()) != pa.null() for name in wanted.names):
                 break

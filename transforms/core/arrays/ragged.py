@@ -133,6 +133,8 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
         return plain_type(kind.value_type)
     if is_list(kind):
         return pa.large_list(plain_type(kind.value_type))
+    if pa.types.is_struct(kind) and "_view" in str(kind):  # Arrow can neither filter nor take views
+        return pa.struct([field.with_type(plain_type(field.type)) for field in kind])
     if kind in (pa.string(), pa.string_view()):
         return pa.large_string()
     return pa.large_binary() if kind in (pa.binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(kind) else kind

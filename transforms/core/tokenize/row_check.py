@@ -108,5 +108,5 @@ def _not_utf8(column: pa.Array, name: str) -> dict[int, str]:
         return {}
     invalid = find_failures(lambda some: some.cast(pa.large_string()), cells.cast(pa.large_binary()))
     rows = np.searchsorted(offsets, list(invalid), side="right") - 1
-    cause = f"{name!r} holds bytes that are not UTF-8; for a text file in another encoding, pass --encoding"
+    cause = f"{name!r} holds bytes that are not UTF-8"
     return dict.fromkeys(rows.tolist(), cause)

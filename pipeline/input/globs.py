@@ -1,0 +1,74 @@
+"""Finds the files that a path, a folder or a glob names. It means the same on the local disk and in every store."""
+
+import fnmatch
+import os
+import re
+from collections.abc import Iterator
+
+from gramsift.transforms.core import files
+from gramsift.transforms.core.files import Entry
+
+# What Hadoop, Spark, Beam, macOS, Office and Windows leave beside the data. `_key=value` is a partition.
+NOT_DATA = re.compile(r"^(\.|_[^=]*$|~\$|beam-temp-|Thumbs\.db$|desktop\.ini$)|(\.partial|_\$folder\$)$")
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+def matching_files(pattern: str) -> list[Entry]:
+    """A folder stands for all the data below it, and `**` for any number of folders, also none."""
+    if found := files.status(pattern) if files.is_local(pattern) or not re.search(r"[*?]", pattern) else None:
+        return list(_below(found))
+    parts = pattern.rstrip("/").split("/")
+    first = next((index for index, part in enumerate(parts) if _WILDCARD.search(part)), None)
+    if first is None:
+        return []
+    start = "/".join(parts[:first]) or "/" * bool(first)
+    return list(dict.fromkeys(_matches(Entry(start, None, 0), parts[first:], ())))
+
+
+def _children(folder: str) -> list[Entry]:
+    if not files.is_local(folder):
+        return files.entries(folder, recursive=False)
+    paths = [os.path.join(folder, name) for name in (os.listdir(folder or ".") if os.path.isdir(folder or ".") else ())]
+    # A link to nothing stands for a file that is missing, which is an error once it is read.
+    return [files.status(path) or Entry(path, 0, 0) for path in paths]
+
+
+def _name(entry: Entry) -> str:
+    return entry.path.rstrip("/").rpartition("/")[2]
+
+
+def _is_loop(folder: str, above: tuple[str, ...]) -> bool:
+    return files.is_local(folder) and os.path.realpath(folder) in above
+
+
+def _below(entry: Entry, above: tuple[str, ...] = ()) -> Iterator[Entry]:
+    if entry.size is not None:
+        yield entry
+    elif not files.is_local(entry.path):  # one listing, where a request for each folder would be slow
+        for each in files.entries(entry.path, recursive=True):
+            if each.size is not None and not any(map(NOT_DATA.search, each.path[len(entry.path) :].split("/"))):
+                yield each
+    elif not _is_loop(entry.path, above):
+        for child in _children(entry.path):
+            if not NOT_DATA.search(_name(child)):
+                yield from _below(child, (*above, os.path.realpath(entry.path)))
+
+
+def _matches(entry: Entry, parts: list[str], above: tuple[str, ...]) -> Iterator[Entry]:
+    """`above` has the real paths of the folders that `**` has come through."""
+    if not parts or parts == ["**"]:
+        yield from _below(entry)
+        return
+    if entry.size is not None or _is_loop(entry.path, above):
+        return
+    part, *rest = parts
+    if part == "**":
+        yield from _matches(entry, rest, ())
+    for child in _children(entry.path):
+        # A name that would be left out is kept where the pattern spells it, as in `_raw*/a.csv`.
+        if NOT_DATA.search(_name(child)) and not NOT_DATA.search(part):
+            continue
+        if part == "**":
+            yield from _matches(child, parts, (*above, os.path.realpath(entry.path)))
+        elif fnmatch.fnmatchcase(_name(child), part):
+            yield from _matches(child, rest, ())
