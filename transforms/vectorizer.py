@@ -191,8 +191,8 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         return self.vocabularies_[0]
 
     def set_params(self, **params: Any) -> Self:
-        if "vocabulary" in params:  # a stored vocabulary needs no `fit` after it
-            vars(self).pop("vocabularies_", None)
+        if "vocabulary" in params and hasattr(self, "vocabularies_"):  # a stored vocabulary needs no `fit` after it
+            del self.vocabularies_
         return super().set_params(**params)  # type: ignore[no-any-return]
 
     def _require_fitted(self) -> None:
@@ -203,7 +203,7 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
     def _fit(self, texts: Iterable[Any], y: Any, sample_weight: Any) -> list[Parcel] | None:
         """Returns the tokenized rows, unless the vocabulary was given."""
         if self.vocabulary is not None:
-            given = self.vocabulary if isinstance(self.vocabulary, list | tuple) else [self.vocabulary]
+            given: Any = self.vocabulary if isinstance(self.vocabulary, list | tuple) else [self.vocabulary]
             loaded = [each if isinstance(each, Vocabulary) else Vocabulary.load(each) for each in given]
             _refuse_sequences(each.feature.options.values for each in loaded)
             self.vocabularies_ = loaded

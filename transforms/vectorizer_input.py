@@ -26,8 +26,8 @@ def text_column(texts: Iterable[Any]) -> pa.ChunkedArray:
 
 def label_column(y: Any) -> pa.ChunkedArray:
     """A label for each row, or a list of them. A matrix of 0 and 1 has a column for each label."""
-    if len(shape := getattr(y, "shape", ())) > 1:
-        if shape[1] > 1 or scipy.sparse.issparse(y):
+    if len(getattr(y, "shape", ())) > 1:
+        if y.shape[1] > 1 or scipy.sparse.issparse(y):
             return _marked_labels(y)
         y = column_or_1d(y, warn=True)
     labels = arrow_column(y, "y")

@@ -42,7 +42,7 @@ def live_files(found: list[InputFile], pattern: str) -> list[InputFile]:
         folder = re.sub(r"(/[^/=]+=[^/]*)+$", "", os.path.dirname(files.absolute(file.path)))
         tables[root_of(folder) if file.path.endswith(".parquet") else None].append(file)
     others = tables.pop(None, [])
-    return others + [file for root, own in tables.items() for file in _live_in_delta(root, own, pattern)]
+    return others + [file for root, own in tables.items() for file in _live_in_delta(str(root), own, pattern)]
 
 
 def _unsupported(folder: str, what: str) -> InputError:

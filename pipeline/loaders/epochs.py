@@ -57,7 +57,7 @@ def load_window(source: StoredRecords, window: Window) -> pa.Table:
             return table.slice(piece.start, piece.stop - piece.start)
         return table.take(np.random.default_rng(piece.seed).permutation(len(table))[piece.start : piece.stop])
 
-    table = pa.concat_tables(map(read, window.slices))
+    table = pa.concat_tables(map(read, window.slices), promote_options="permissive")  # outputs may differ in format
     if window.seed is None:
         return table
     order = np.random.default_rng(window.seed).permutation(len(table))

@@ -34,7 +34,7 @@ def state():
 
 before = state()
 with beam.Pipeline(argv=["--runner=gramsift.runners.spark.PySparkRunner", f"--worker_python={sys.executable}"]) as p:
-    assert_that(p | beam.Create("abca") | beam.combiners.Count.PerElement(), equal_to([("a", 2), ("b", 1), ("c", 1)]))
+    assert_that(p | beam.Create(list("aba")) | beam.combiners.Count.PerElement(), equal_to([("a", 2), ("b", 1)]))
 assert state() == before, (state(), before)
 assert SparkSession.active() is spark and cached.is_cached and cached.count() == 5
 """

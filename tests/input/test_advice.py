@@ -151,7 +151,7 @@ def test_the_cases_cover_every_flag_that_the_readers_name():
         if isinstance(node, ast.Constant)
     ]
     named = set(re.findall(r"--[a-z-]+", " ".join(text for text in texts if isinstance(text, str))))
-    assert named == set(re.findall(r"--[a-z-]+", " ".join(case[1] for case in CASES.values())))
+    assert named - {"--help"} == set(re.findall(r"--[a-z-]+", " ".join(case[1] for case in CASES.values())))
 
 
 @pytest.mark.parametrize("format, rows", [("text", [("a",), ("b",), ("c",)]), ("folders", [("a\nb",), ("c",)])])

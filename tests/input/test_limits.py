@@ -14,9 +14,9 @@ from gramsift.transforms.core.errors import InputError
 TEXT = Wanted(("text",))
 READ_EACH = """
 import sys
-from gramsift.pipeline.io.options import InputOptions
-from gramsift.pipeline.io.source import Wanted
-from gramsift.pipeline.io.plan import plan_input
+from gramsift.pipeline.input.options import InputOptions
+from gramsift.pipeline.input.reader import Wanted
+from gramsift.pipeline.input.plan import plan_input
 for path in sys.argv[1:]:
     try:
         for shard in plan_input(InputOptions(input=path, on_error="skip"), Wanted(("text",)), 2**26, 2).shards:

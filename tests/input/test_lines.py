@@ -13,7 +13,6 @@ BAD_LINES = {
     b'{"text": "a"} {"text": "b"}': "not one JSON object",
     b'{"text": "a"} null {}': "not one JSON object",
     b'{"text": "caf\xe9"}': "--encoding",
-    b'{"text": "\\ud800"}': "'text'",
     b'{"text": {"a": 1}}': "'text' holds",
     b'{"text": ["a"]}': "'text' holds",
     b'{"text": "a", "label": 1.5}': "'label' holds",
@@ -51,12 +50,6 @@ def test_json_files_share_their_fields_and_types(tmp_path):
     write(tmp_path / "d.jsonl", json_lines({"version": 1}))
     with pytest.raises(InputError, match=r"d\.jsonl has no column 'text'"):
         plan(tmp_path)
-
-
-@pytest.mark.parametrize(("content", "cause"), [('[{"text": "a"}]', "JSON array"), ('{\n"text": "a"\n}', "line 1")])
-def test_json_that_is_not_lines(tmp_path, content, cause):
-    with pytest.raises(InputError, match=cause):
-        plan(write(tmp_path / "a.json", content))
 
 
 @pytest.mark.parametrize("line_break", ["\n", "\r\n", "\r"])

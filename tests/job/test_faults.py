@@ -118,11 +118,12 @@ def test_a_second_job_on_the_folder_is_turned_away():
     assert "red" in vocabulary_of("out").ngrams
 
 
-def test_a_stop_at_each_step_of_replacing_a_result(folder):
+def test_a_stop_at_each_step_of_replacing_a_result(folder, monkeypatch):
     """The folder shows a whole result or none, and its counts stay usable."""
     succeed("vocab", **JOB, keep_counts=True)
     write(folder / "more.csv", "text,label\ngreen cup,c\n")
     update, states = {"update": "out", "input": "more.csv", "output": "out", "overwrite": True}, []
+    monkeypatch.setattr("gramsift.pipeline.output.workspace._REQUESTS", 1)  # so that nothing moves during a copy
 
     def save_state(*_):
         if Path("out/.gramsift-work/publish.json").exists():

@@ -159,8 +159,8 @@ def test_odd_names_stay_inside_the_output_and_the_end_is_a_summary(tmp_path):
 
 
 def test_labels_typed_after_a_comma_and_a_space_are_pointed_out():
-    assert "' cat'" in lookalike_labels([" cat", " dog"])
-    assert not lookalike_labels(["cat", "dog"]) and not lookalike_labels([1, 2])
+    assert "' cat'" in lookalike_labels([" cat", " dog"], "label")
+    assert not lookalike_labels(["cat", "dog"], "label") and not lookalike_labels([1, 2], "label")
 
 
 def test_any_sharding_and_worker_count_give_the_same_bytes_and_keep_the_order(tmp_path):

@@ -45,8 +45,8 @@ def out(finished, folder):
         ({"input": "none.csv"}, "none.csv: no such file"),
         ({"input": "*.parquet"}, "*.parquet: no such file"),
         ({"input": None}, "with --input"),
-        ({"input": "nowhere://a/b.csv"}, "no file system for nowhere://"),
-        ({"output": "nowhere://a/b"}, "no file system for nowhere://"),
+        ({"input": "nowhere://a/b.csv"}, "Cannot reach nowhere://"),
+        ({"output": "nowhere://a/b"}, "Cannot reach nowhere://"),
         ({"output": None}, "with --output"),
         ({"output": "rows.csv"}, "as the output folder"),
         ({"text": None}, "with --text"),
@@ -98,10 +98,10 @@ def test_a_wrong_beam_option():
     assert "Did you mean --job_name?" in refuse("run", "--", "--job_nam=a", **JOB)
 
 
-def test_a_missing_extra_names_its_install_command(monkeypatch):
+def test_a_missing_extra_names_its_install_command(folder, monkeypatch):
     find_spec = importlib.util.find_spec
-    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None if name == "boto3" else find_spec(name))
-    assert "pip install '.[s3]'" in refuse("run", **JOB | {"output": "s3://bucket/out"})
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None if name == "openpyxl" else find_spec(name))
+    assert "pip install '.[excel]'" in refuse("run", **JOB | {"input": write(folder / "rows.xlsx", b"PK")})
 
 
 def test_a_kept_column_may_not_have_one_of_our_names(folder):

@@ -19,7 +19,7 @@ def test_coverage_equals_a_count_row_by_row(settings):
     table = random_rows(1, rows=300, words=40, topical=0.5, several="multi_label" in settings)
     vocabulary = vocabulary_of(table, ngrams="1", top_k=8, **settings)
     rows = [(set(row["text"].split()), set(np.atleast_1d(row["label"]).tolist()) - {None}) for row in table.to_pylist()]
-    found = coverage.measure(vocabulary, table)
+    found = coverage.measure(vocabulary, table, vocabulary.labels)
     for size in (1, 3, 8):
         assert found.empty_share(size) == pytest.approx(
             np.mean([not w & set(vocabulary.ngrams[:size]) for w, _ in rows])

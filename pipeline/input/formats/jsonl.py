@@ -29,8 +29,8 @@ def _nested_schema(types: dict[str, pa.DataType], object_lists: set[str], above:
         pa.field(name, pa.list_(kind.value_type) if column_types.is_list(kind) else kind)
         for name, kind in types.items()
     ]
-    for top, rest in inner.items():
-        struct = pa.struct(_nested_schema(rest, object_lists, f"{above}{top}."))
+    for top, below in inner.items():
+        struct = pa.struct(_nested_schema(below, object_lists, f"{above}{top}."))
         fields.append(pa.field(top, pa.list_(struct) if above + top in object_lists else struct))
     return fields
 
@@ -89,7 +89,7 @@ class JsonReader(BlockReader):
             }
             if all(self.types.get(name, pa.null()) != pa.null() for name in wanted.names):
                 break
-        if first_fault and not self.types:
+        if first_fault and not seen:
             raise InputError(first_fault)
         return None if empty else list(seen)
 

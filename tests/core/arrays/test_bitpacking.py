@@ -44,5 +44,5 @@ def test_lists_add_up_in_label_order(label_count):
     expected = collections.Counter()
     for target, label, weight in zip(targets[ragged.owners(offsets)], labels, weights, strict=True):
         expected[target, label] += weight
-    offsets, labels, weights = ngram_counts.add_lists((offsets, labels, weights), targets, 41)
+    offsets, labels, weights = ngram_counts.add_pair_lists((offsets, labels, weights), targets, 41)
     assert list(zip(zip(ragged.owners(offsets), labels, strict=True), weights, strict=True)) == sorted(expected.items())

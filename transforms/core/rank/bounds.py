@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,7 @@ from gramsift.transforms.core.tokenize.token_batch import TokenBatch
 _STEPS_PER_ROW = 8  # rounding each row's bound up to a step loosens the bound by about a sixteenth
 
 
-_OF_INVERSE_SHARE = {
+_OF_INVERSE_SHARE: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "surprise": np.log2,
     "gain": lambda odds: np.log2(odds) + math.log2(math.e),
     "inverse share": np.array,
