@@ -31,6 +31,7 @@ setup(
         "numpy>=2.0",
         "pyarrow>=18.1",
         "pyyaml>=6",
+        "regex>=2024.4",
         "rich>=13",
         "scikit-learn>=1.5",
         "scipy>=1.13",

@@ -41,6 +41,7 @@ def run(
     keep_case: bool | None = None,
     stop_words: Words | None = None,
     char_ngrams: Lengths | None = None,
+    tokenizer: int | None = None,
     top_k: int | None = None,
     score: ScoreName | None = None,
     min_rows: int | None = None,
@@ -100,6 +101,7 @@ def run(
         keep_case: Do not lower-case the text.
         stop_words: Words to remove before n-grams form, one a line.
         char_ngrams: Add a vocabulary <column>_chars of character n-grams within words.
+        tokenizer: The rules for tokens; 1 is those of version 0.1. Default: 2.
         top_k: Entries to keep. Default: 100000.
         score: frequency, rows, mi, ami, info-gain, chi2, conditional-gain (default: mi with a label, else frequency).
         min_rows: Keep only n-grams in at least this many rows. Default: 1.
@@ -157,6 +159,7 @@ def vocab(
     keep_case: bool | None = None,
     stop_words: Words | None = None,
     char_ngrams: Lengths | None = None,
+    tokenizer: int | None = None,
     top_k: int | None = None,
     score: ScoreName | None = None,
     min_rows: int | None = None,

@@ -61,6 +61,8 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         Words to remove before n-grams form, one a line.
     char_ngrams
         Add a vocabulary <column>_chars of character n-grams within words.
+    tokenizer
+        The rules for tokens; 1 is those of version 0.1.
     top_k
         Entries to keep.
     score_func
@@ -112,6 +114,7 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         keep_case: bool = False,
         stop_words: Words = (),
         char_ngrams: Lengths | None = None,
+        tokenizer: int = 2,
         top_k: int = 100000,
         score_func: ScoreName | None = None,
         min_rows: int = 1,
@@ -132,6 +135,7 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         self.keep_case = keep_case
         self.stop_words = stop_words
         self.char_ngrams = char_ngrams
+        self.tokenizer = tokenizer
         self.top_k = top_k
         self.score_func = score_func
         self.min_rows = min_rows

@@ -12,8 +12,9 @@ import platform
 import sys
 import warnings
 
-_TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -3, -4, -8  # from glibc's malloc.h
 _MOST_IDLE_BYTES = 1 << 30
+_LARGEST_IN_HEAP = 96 << 20  # a hole of a rare, larger size would seldom be filled again
 _SAMPLING_PERIOD_MS = 10
 # Beam, Arrow and Numba import each of these if they can, which doubles their time. A job on Direct uses none.
 _CLOUDS = ("apache_beam.io.gcp.", "apitools.", "azure.", "boto3.", "google.auth.", "google.cloud.")
@@ -42,8 +43,11 @@ def _share_one_heap() -> None:
     """Lets each batch reuse what any thread or library has freed, which spares page faults and lowers the peak."""
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if platform.libc_ver()[0] == "glibc":
-        for option, value in ((_ARENA_MAX, 1), (_MMAP_MAX, 0), (_TRIM_THRESHOLD, _MOST_IDLE_BYTES)):
-            ctypes.CDLL(None).mallopt(option, value)
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_ARENA_MAX, 1)
+        mallopt(_TRIM_THRESHOLD, _MOST_IDLE_BYTES)
+        if not mallopt(_MMAP_THRESHOLD, _LARGEST_IN_HEAP):  # an older glibc takes no threshold so high
+            mallopt(_MMAP_MAX, 0)
 
 
 class _Hider:

@@ -19,7 +19,7 @@ class Format:
 
 
 FORMATS = {
-    "parquet": Format("columnar.ParquetReader", ("parquet",), (b"PAR1",)),
+    "parquet": Format("parquet.ParquetReader", ("parquet",), (b"PAR1",)),
     "arrow": Format("columnar.ArrowReader", ("arrow", "feather"), (b"ARROW1", b"\xff\xff\xff\xff")),
     "tfrecord": Format("tfrecord.TfRecordReader", ("tfrecord", "tfrecords"), records="tfrecord"),
     "csv": Format("delimited.CsvReader", ("csv",)),

@@ -66,6 +66,8 @@ class FileReader(abc.ABC):
     stored_as: dict[str, str] = dataclasses.field(default_factory=dict)  # wanted name -> the file's name for it
     types: dict[str, pa.DataType] = dataclasses.field(default_factory=dict)  # by wanted name
     label_names: list[str] = dataclasses.field(default_factory=list)  # of the labels 0, 1 and so on
+    largest_page: int = 0  # bytes that must be unpacked at once, where that is known to be many
+    long_text: int = 0  # bytes that some row's text is known to reach
 
     textual: ClassVar[bool] = True  # whether `--encoding` applies
     only_lists: ClassVar[bool] = False

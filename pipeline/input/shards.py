@@ -16,6 +16,7 @@ from gramsift.transforms.core.errors import InputError, printable
 _WORTH_A_WORKER = 2**20  # bytes; less is counted sooner than another task starts
 _NEAR_AN_EDGE = 0.02  # of a shard; a cut this near a file's edge moves there
 OnReject = Callable[[list[Rejected]], None]
+Refuse = Callable[[pa.RecordBatch], dict[int, str]]  # the rows that end the job, each with its cause
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,18 +51,18 @@ class Shard:
     schema: pa.Schema
     wanted: Wanted
 
-    def batches(self, on_reject: OnReject | None = None) -> Iterator[pa.RecordBatch]:
+    def batches(self, on_reject: OnReject | None = None, refuse: Refuse | None = None) -> Iterator[pa.RecordBatch]:
         """The good rows, in order. A bad row raises InputError or, with `--on-error skip`, goes to `on_reject`."""
-        for batch, rejected in self.sifted():
+        for batch, rejected in self.sifted(refuse):
             if rejected and on_reject:
                 on_reject(rejected)
             if batch.num_rows:
                 yield batch
 
-    def sifted(self) -> Iterator[tuple[pa.RecordBatch, list[Rejected]]]:
+    def sifted(self, refuse: Refuse | None = None) -> Iterator[tuple[pa.RecordBatch, list[Rejected]]]:
         """As `batches`, but each with the bad rows that lay among its own. It may have no others."""
         for group in self._groups():
-            batch, rejected = self._sift(group)
+            batch, rejected = self._sift(group, refuse)
             if rejected and self.ranges[0].reader.options.on_error == "stop":
                 bad = rejected[0]
                 raise InputError(
@@ -109,12 +110,15 @@ class Shard:
             faults = failed | faults
         return _Converted(reader.file.name, rows, pa.RecordBatch.from_arrays(arrays, schema=self.schema), faults)
 
-    def _sift(self, group: list[_Converted]) -> tuple[pa.RecordBatch, list[Rejected]]:
+    def _sift(self, group: list[_Converted], refuse: Refuse | None) -> tuple[pa.RecordBatch, list[Rejected]]:
         batch = group[0].batch
         if len(group) > 1:
             arrays = [pa.concat_arrays([part.batch[name] for part in group]) for name in self.schema.names]
             batch = pa.RecordBatch.from_arrays(arrays, schema=self.schema)
         starts = [0, *itertools.accumulate(part.rows.count for part in group)]
+        for row, cause in (refuse(batch) if refuse and batch.num_rows else {}).items():
+            owner = bisect.bisect_right(starts, row) - 1
+            raise InputError(f"{group[owner].path}, {group[owner].rows.place(row - starts[owner])}: {cause}.")
         faults = dict(self.wanted.check(batch)) if self.wanted.check and batch.num_rows else {}
         for start, part in zip(starts, group, strict=False):
             faults |= {start + row: reason for row, reason in part.faults.items()}

@@ -4,7 +4,7 @@ import collections
 import hashlib
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import pyarrow as pa
 
@@ -17,6 +17,7 @@ from gramsift.pipeline.report import page, sample, terminal
 from gramsift.transforms.core import files
 from gramsift.transforms.core.encode.vocabulary import Vocabulary
 from gramsift.transforms.core.settings.features import Feature
+from gramsift.transforms.core.tokenize.row_costs import cost_of_a_byte
 
 _REPORT = "report.html"
 _TALLIES = ("read", "written", "rejected", "unlabeled", "unknown_label")
@@ -62,9 +63,9 @@ def lookalike_labels(labels: Sequence[int | str], column: str | None) -> str | N
     return f"these labels differ only by case or outer spaces, and count apart: {'; '.join(alike[:5])}{more}."
 
 
-def prepare_report(plan: InputPlan | None) -> pa.Table | None:
+def prepare_report(plan: InputPlan | None, features: Sequence[Feature]) -> pa.Table | None:
     page.warm_up()
-    return sample.draw_sample(plan) if plan else None
+    return sample.draw_sample(plan, max(map(cost_of_a_byte, features))) if plan else None
 
 
 def complete(
@@ -76,6 +77,7 @@ def complete(
     count_files: list[str],
     label_names: list[str],
     rows: pa.Table | None,
+    warn: Callable[[str], None],
 ) -> Manifest:
     """Writes the report into `folder`, and returns the manifest of all that is there."""
     rejected = files.join(folder, REJECTED)
@@ -95,6 +97,7 @@ def complete(
         for each in vocabularies
     }
     manifest = Manifest(
+        format_version=settings.format_version,
         settings=settings.stored(),
         labels=vocabularies[0].labels,
         label_rows=vocabularies[0].label_rows,
@@ -104,7 +107,7 @@ def complete(
         files=names + [f"{REJECTED}/{name}" for name in rejected_files(rejected)],
     )
     named = [with_names(each, label_names) for each in vocabularies]
-    report = page.render(manifest, named, rows, read_rejected(rejected, _REJECTED_IN_REPORT))
+    report = page.render(manifest, named, rows, read_rejected(rejected, _REJECTED_IN_REPORT), warn)
     files.write_bytes(files.join(folder, _REPORT), report.encode(errors="backslashreplace"))
     return manifest
 

@@ -11,16 +11,17 @@ from gramsift.pipeline.job.shard_tasks import ShardRows
 from gramsift.transforms.beam.encode_text import SharedEncoder
 from gramsift.transforms.beam.graph import vocabularies_of
 from gramsift.transforms.core import files
+from gramsift.transforms.core.build import ranking
 from gramsift.transforms.core.build.monitor import guarded
 from gramsift.transforms.core.build.spec import BuildSpec
-from gramsift.transforms.core.encode.vocabulary import Vocabulary
+from gramsift.transforms.core.tokenize.corpus_totals import Totals
 
 
 def counting_pipeline(shards: Sequence[ShardRows], spec: BuildSpec, folder: str, options: Any) -> beam.Pipeline:
     """It saves each vocabulary below `folder`."""
     pipeline = beam.Pipeline(options=options)
     rows = pipeline | "Plan" >> beam.Create(shards).with_output_types(Any)
-    _ = vocabularies_of(rows, spec) | "Save" >> beam.Map(_save, spec, folder)
+    _ = vocabularies_of(rows, spec, lambda best, spec, totals: _save(best, spec, totals, folder))
     return pipeline
 
 
@@ -33,7 +34,9 @@ def writing_pipeline(
 
 
 @guarded
-def _save(vocabulary: Vocabulary, spec: BuildSpec, folder: str) -> None:
+def _save(best: ranking.Shortlist, spec: BuildSpec, totals: Totals, folder: str) -> None:
+    """In the step that makes it, since Beam pickles an element to learn its size."""
+    vocabulary = ranking.vocabulary(best, spec, totals)
     vocabulary.save(files.join(folder, finish.vocabulary_file(vocabulary.name)))
 
 

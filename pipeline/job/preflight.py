@@ -55,9 +55,14 @@ class Preflight:
             )
         self.to_count = None if settings.command == "encode" else self._not_yet_counted()
         self.bytes_to_count = sum(shard.size for shard in self.to_count.shards) if self.to_count else 0
-        if settings.command != "encode" and not remote:
+        if not remote:
             counted = sum(file["size"] for file in self.earlier.inputs) if self.earlier else 0
-            resources.check_top_k(settings, self.bytes_to_count + counted)
+            if settings.command == "encode":
+                shared = resources.ENCODER_GROWTH * sum(each.table.nbytes for each in self.vocabularies)
+            else:
+                shared = resources.vocabulary_memory(settings, self.bytes_to_count + counted)
+            needs = resources.needs_of(settings, self.everything, self.earlier and self.earlier.counts)
+            self.resources = resources.Resources.of(settings, remote, needs, shared)
 
         if settings.command != "vocab" and (rows := self.everything):
             self.format = job.records or FORMATS[rows.format].records

@@ -34,6 +34,7 @@ from gramsift.transforms.core.encode import stable_ids
 from gramsift.transforms.core.encode.vocabulary import Vocabulary
 from gramsift.transforms.core.errors import JobError
 from gramsift.transforms.core.tokenize.corpus_totals import Totals
+from gramsift.transforms.core.tokenize.unicode_rules import LONGEST_TOKEN
 
 
 class Job:
@@ -95,7 +96,7 @@ class Job:
 
     def _work(self) -> None:
         settings, preflight = self._settings, self._preflight
-        sample = in_background(functools.partial(finish.prepare_report, preflight.everything))
+        sample = in_background(functools.partial(finish.prepare_report, preflight.everything, settings.features))
         workers = settings.running.workers if self._runner.remote else preflight.resources.workers
         running = (workers, settings.running.memory, self._beam_args, self._tell)
         with launch(self._runner, *running) as self._options:
@@ -108,14 +109,25 @@ class Job:
                 self._warn(warning)
             records = None
             if settings.command != "vocab":
-                records, tallies = self._encode(vocabularies)
+                paths = [self._workspace.staged(finish.vocabulary_file(each.name)) for each in vocabularies]
+                del vocabularies  # the workers load their own
+                records, tallies = self._encode(paths)
+                vocabularies = list(map(Vocabulary.load, paths))
         for file in preflight.files:  # also those whose work an earlier run finished, or that this run read early
             if files.is_local(file.path):
                 file.check_unchanged()
         staged = self._workspace.staged()
         self._workspace.publish(
             finish.complete(
-                staged, settings, vocabularies, records, tallies, names, preflight.label_names, sample.result()
+                staged,
+                settings,
+                vocabularies,
+                records,
+                tallies,
+                names,
+                preflight.label_names,
+                sample.result(),
+                self._warn,
             )
         )
 
@@ -124,6 +136,7 @@ class Job:
             run_with_progress(pipeline, self._monitor, not self._settings.running.quiet)
         except Exception as error:
             raise explain_failure(error) from error
+        pa.default_memory_pool().release_unused()  # what the workers freed may be of no use to the next step
 
     def _count(self) -> tuple[list[Vocabulary], dict[str, int], list[str]]:
         """The vocabularies, the rows' tallies, and the names of the files of kept counts."""
@@ -134,6 +147,12 @@ class Job:
         workspace.remove_spill()
         totals = Totals.from_bytes(files.read_bytes(workspace.scratch("totals.json")))
         check_rejected(totals.tallies, settings.input.max_rejected, self._rejected_in_counting)
+        for name, count in totals.too_long.items():
+            if count:
+                self._warn(
+                    f"{name!r} has tokens of over {LONGEST_TOKEN:,} bytes, which were left out: {count:,}. "
+                    "If they are text and not encoded data, check --split-on."
+                )
         names = []
         if settings.job.keep_counts:
             counted = preflight.to_count.files if preflight.to_count else []
@@ -177,17 +196,19 @@ class Job:
             check_tallies=functools.partial(check_rejected, most=settings.input.max_rejected, folder=rejected),
         )
         shards = (
-            shard_tasks.shard_rows(preflight.to_count, settings, "read", rejected, self._monitor)
+            shard_tasks.shard_rows(preflight.to_count, settings, "read", rejected, self._monitor, preflight.resources)
             if preflight.to_count
             else []
         )
         return graphs.counting_pipeline(shards, spec, workspace.scratch(), self._options)
 
-    def _encode(self, vocabularies: list[Vocabulary]) -> tuple[Records, dict[str, int]]:
+    def _encode(self, vocabulary_paths: list[str]) -> tuple[Records, dict[str, int]]:
         settings, preflight, workspace = self._settings, self._preflight, self._workspace
         assert preflight.everything
         rejected = workspace.staged(REJECTED)
-        shards = shard_tasks.shard_rows(preflight.everything, settings, "encode", rejected, self._monitor)
+        shards = shard_tasks.shard_rows(
+            preflight.everything, settings, "encode", rejected, self._monitor, preflight.resources
+        )
         splits = ("train", "eval") if settings.job.holdout else (None,)
         writer = RecordWriter(
             workspace.staged(),
@@ -197,8 +218,7 @@ class Job:
             tuple(preflight.kept),
             splits,
         )
-        paths = [workspace.staged(finish.vocabulary_file(vocabulary.name)) for vocabulary in vocabularies]
-        self._run(graphs.writing_pipeline(shards, paths, writer, self._options))
+        self._run(graphs.writing_pipeline(shards, vocabulary_paths, writer, self._options))
         parts, tallies = [], collections.Counter[str]()
         for shard in shards:
             if not (receipt := writer.receipt(shard.name)):

@@ -11,7 +11,15 @@ from gramsift.transforms.core import files
 from gramsift.transforms.core.errors import InputError, unknown_name
 from gramsift.transforms.core.settings import declare
 from gramsift.transforms.core.settings.declare import Declared, flag_of, setting
-from gramsift.transforms.core.settings.features import CATEGORICAL, Feature, RowOptions, TextOptions, features_of
+from gramsift.transforms.core.settings.features import (
+    AS_IN_FORMAT_1,
+    CATEGORICAL,
+    Feature,
+    RowOptions,
+    TextOptions,
+    features_of,
+    in_format,
+)
 
 
 def _folder(value: Any) -> str:
@@ -106,6 +114,10 @@ class Settings:
     def runs_in_process(self) -> bool:
         return self.running.runner == "direct"
 
+    @property
+    def format_version(self) -> int:
+        return max(feature.options.format_version for feature in self.features)
+
     def stored(self) -> dict[str, Any]:
         """For the manifest: all that decides the result, in the form of a job file."""
         stored: dict[str, Any] = {}
@@ -122,7 +134,8 @@ class Settings:
             column: {name: getattr(options[column], name) if name == "stop_words" else own[name] for name in own}
             for column, own in stored["text"].items()
         }
-        return stored
+        stored["text"] = {column: in_format(own, self.format_version) for column, own in stored["text"].items()}
+        return in_format(stored, self.format_version)
 
 
 def read_job_file(path: str) -> dict[str, Any]:
@@ -159,7 +172,7 @@ def resolve(
     if earlier := JobOptions.among(given).vocabulary or JobOptions.among(given).update:
         left_out = _NOT_INHERITED | ({"holdout", "holdout_key", "keep_counts"} if command == "encode" else set())
         left_out |= {"keep", "records"} if command == "vocab" else set()
-        stored = open_earlier(earlier).settings
+        stored = AS_IN_FORMAT_1 | open_earlier(earlier).settings
         declare.refuse_later_settings(stored, _ALL, earlier)
         inherited = {name: value for name, value in stored.items() if name not in left_out and name not in given}
     merged = inherited | given

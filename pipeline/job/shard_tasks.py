@@ -15,10 +15,12 @@ from gramsift.pipeline.input.plan import InputPlan
 from gramsift.pipeline.input.reader import Rejected
 from gramsift.pipeline.input.shards import Shard
 from gramsift.pipeline.job.holdout import is_held_out
+from gramsift.pipeline.job.resources import Resources, RowLimit
 from gramsift.pipeline.job.settings import Settings
 from gramsift.transforms.core import files
 from gramsift.transforms.core.build.inputs import RowSource
 from gramsift.transforms.core.build.monitor import Monitor
+from gramsift.transforms.core.tokenize.row_costs import slices_costing
 
 HELD_OUT = "\0held out"  # a column beside the user's, whose names hold no NUL
 
@@ -34,6 +36,7 @@ class ShardRows(RowSource):
     holdout_keys: tuple[str, ...]
     rejected_folder: str
     monitor: Monitor
+    limit: RowLimit
 
     def __post_init__(self, planned: Shard) -> None:
         self.name = f"part-{planned.index:06}"
@@ -56,7 +59,9 @@ class ShardRows(RowSource):
                 log[0].write("".join(json.dumps(dataclasses.asdict(row)) + "\n" for row in rows).encode())
                 tallies.update(read=len(rows), rejected=len(rows))
 
-            for batch in shard.batches(reject):
+            limit, most = self.limit, self.limit.resources.budget.batch_bytes
+            whole = shard.batches(reject, limit)
+            for batch in (part for each in whole for part in slices_costing(most, each, limit.features, limit.rows)):
                 tallies["read"] += len(batch)
                 step = min(self.share * batch.nbytes / max(shard.size, 1), left)
                 left -= step
@@ -71,7 +76,12 @@ class ShardRows(RowSource):
         return batch.append_column(HELD_OUT, pa.array(held_out)) if self.stage == "encode" else batch.filter(~held_out)
 
 
-def shard_rows(plan: InputPlan, settings: Settings, stage: str, rejected: str, monitor: Monitor) -> list[ShardRows]:
+def shard_rows(
+    plan: InputPlan, settings: Settings, stage: str, rejected: str, monitor: Monitor, resources: Resources
+) -> list[ShardRows]:
     job, size = settings.job, max(sum(shard.size for shard in plan.shards), 1)
     keys = (job.holdout_key,) if job.holdout_key else tuple(sorted(job.text or ()))
-    return [ShardRows(shard, stage, shard.size / size, job.holdout, keys, rejected, monitor) for shard in plan.shards]
+    limit = RowLimit(settings.features, settings.rows, resources)
+    return [
+        ShardRows(shard, stage, shard.size / size, job.holdout, keys, rejected, monitor, limit) for shard in plan.shards
+    ]

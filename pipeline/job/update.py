@@ -11,6 +11,7 @@ from typing import Any
 from gramsift.pipeline.input.format_table import FORMATS
 from gramsift.pipeline.input.input_file import InputFile
 from gramsift.pipeline.job.settings import Settings
+from gramsift.pipeline.output.manifest import FORMAT_VERSION
 from gramsift.transforms.core import files
 from gramsift.transforms.core.count.saved_counts import SavedCounts, SavedPart
 from gramsift.transforms.core.errors import InputError
@@ -19,7 +20,7 @@ from gramsift.transforms.core.settings.features import TOKEN_SETTINGS
 from gramsift.transforms.core.tokenize.corpus_totals import Totals
 
 FOLDER, _INDEX = "counts", "index.json"
-_FORMAT_VERSION = 1
+_LATER_TOTALS = ("extra_bytes", "too_long")  # stored apart, where version 0.1 passes over them
 _TOKENIZER = ("ngrams", *TOKEN_SETTINGS)
 
 
@@ -56,13 +57,13 @@ class Earlier:
             raise InputError(f"{output} has no kept counts. Run its job with --keep-counts.")
         try:
             index = json.loads(files.read_bytes(path))
-            newer = index["format_version"] > _FORMAT_VERSION
+            newer = index["format_version"] > FORMAT_VERSION
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{path} is damaged: {error!r}") from None
         if newer:
             raise InputError(f"{path} was written by a newer gramsift. Upgrade gramsift.")
         for what, now in _counted_with(settings).items():
-            if (then := index["counted_with"].get(what)) != now:
+            if (then := index["counted_with"].get(what, 1 if what.startswith("--tokenizer") else None)) != now:
                 raise InputError(
                     f"The counts in {output} were made with {what} = {then!r:.200}, and this job has {now!r:.200}. "
                     "Counts add up only under the same settings."
@@ -70,7 +71,7 @@ class Earlier:
         for name in set(index["parts"]) - set(files.list_files(folder)):
             raise InputError(f"The kept counts are incomplete: {files.join(folder, name)} is missing.")
         parts = tuple(SavedPart.named(name, folder) for name in index["parts"])
-        return cls(SavedCounts(Totals(**index["totals"]), parts), index["inputs"])
+        return cls(SavedCounts(Totals(**index["totals"], **index.get("later_totals", {})), parts), index["inputs"])
 
     def not_yet_counted(self, given: Sequence[InputFile], format: str) -> list[InputFile]:
         """A file was counted if a counted one had the same rows, under whatever name."""
@@ -108,6 +109,8 @@ def write_index(
         inputs = [*(earlier.inputs if earlier else []), *pool.map(_described, counted)]
     for file in counted:
         file.check_unchanged()
-    index = {"format_version": _FORMAT_VERSION, "counted_with": _counted_with(settings), "totals": totals.fields()}
+    stored = totals.fields()
+    index = {"format_version": settings.format_version, "counted_with": _counted_with(settings), "totals": stored}
+    index["later_totals"] = {name: stored.pop(name) for name in _LATER_TOTALS}
     files.write_bytes(files.join(folder, _INDEX), json.dumps(index | {"inputs": inputs, "parts": parts}).encode())
     return [f"{FOLDER}/{name}" for name in (_INDEX, *parts)]

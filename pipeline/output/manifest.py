@@ -7,7 +7,7 @@ from typing import Any
 from gramsift.transforms.core import files
 from gramsift.transforms.core.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest
 MANIFEST = "manifest.json"
 
 
@@ -20,7 +20,7 @@ class Column:
     width: int
     values: str
     vocabulary: str  # its Parquet file; every path here is relative to the output folder
-    dropped_tokens: int  # empty ones, and those with a line break
+    dropped_tokens: int  # those that are empty or too long, or hold a line break
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Manifest:
     columns: dict[str, Column]
     records: Records | None
     files: list[str]  # all that the job wrote, and so all that --overwrite may delete
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
 
     def write(self, output: str) -> None:
         text = json.dumps(dataclasses.asdict(self), indent=2, ensure_ascii=False) + "\n"

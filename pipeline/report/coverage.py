@@ -24,6 +24,7 @@ class LabelCoverage:
 class Coverage:
     best_ranks: np.ndarray  # (rows,) ascending: the rank of each row's best entry, or infinity
     labels: LabelCoverage | None
+    rows_with_text: int
 
     def empty_share(self, size: np.ndarray | int) -> np.ndarray:
         """The share of rows that the best `size` entries would leave with no feature."""
@@ -33,12 +34,14 @@ class Coverage:
 def measure(vocabulary: Vocabulary, sample: pa.Table, stored_labels: list[int] | list[str]) -> Coverage:
     """`stored_labels` are as the rows have them, where the vocabulary may have their names."""
     encoded = vocabulary.encoder.encode(sample[vocabulary.feature.column].combine_chunks())
+    cells, offsets = ragged.cells_of(sample[vocabulary.feature.column])
+    with_text = int(np.count_nonzero(np.diff(ragged.bytes_of(cells.cast(pa.large_string()))[1][offsets])))
     known = encoded.ids < vocabulary.size  # a bucket for unknown n-grams is no feature
     rows, ids = ragged.owners(encoded.offsets)[known], encoded.ids[known]
     best_ranks, starts = np.full(len(sample), np.inf), ragged.run_starts(rows)
     best_ranks[rows[starts]] = np.minimum.reduceat(entries.ranks(vocabulary)[ids], starts)
     if vocabulary.row_options.label not in sample.column_names:
-        return Coverage(np.sort(best_ranks), None)
+        return Coverage(np.sort(best_ranks), None, with_text)
 
     found = read_labels(sample[vocabulary.row_options.label], vocabulary.row_options)
     labels = found.ids_among(pa.array(map(str, stored_labels), pa.large_string()))
@@ -47,4 +50,4 @@ def measure(vocabulary: Vocabulary, sample: pa.Table, stored_labels: list[int] |
     marked = np.isin(labeled_rows << 32 | labels, (rows << 32 | marks)[marks >= 0])
     chosen = (labels, labels[marked], labels[np.isinf(best_ranks[labeled_rows])])
     counts = [np.bincount(each, minlength=len(vocabulary.labels)) for each in chosen]
-    return Coverage(np.sort(best_ranks), LabelCoverage(*counts))
+    return Coverage(np.sort(best_ranks), LabelCoverage(*counts), with_text)

@@ -3,6 +3,7 @@
 import base64
 import functools
 import hashlib
+from collections.abc import Callable
 from importlib import resources
 from typing import Any
 
@@ -13,14 +14,16 @@ import pyarrow.compute as pc
 from markupsafe import Markup
 
 from gramsift.pipeline.output.manifest import Manifest
-from gramsift.pipeline.report import coverage, entries, figures, plots
+from gramsift.pipeline.report import coverage, doubts, entries, figures, plots
 from gramsift.pipeline.report.sample import describe
+from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.encode.vocabulary import Vocabulary
 from gramsift.transforms.core.errors import printable
 
 # The page stays small and quick however large the job is. It says where it has left something out.
 _MOST_VOCABULARIES = 12
 _MOST_ENTRIES = 250_000  # over all its tables
+_MOST_ENTRY_BYTES = 64  # on average over `_MOST_ENTRIES`
 _MOST_LABELS = 500
 _MOST_LEAKS = 20
 _LONGEST_TEXT = 1000
@@ -37,14 +40,23 @@ def warm_up() -> None:
     _template()
 
 
-def render(manifest: Manifest, vocabularies: list[Vocabulary], sample: pa.Table | None, rejected: list[dict]) -> str:
-    """`rejected` holds the first rejected rows, each with its file, place, reason and row."""
+def render(
+    manifest: Manifest,
+    vocabularies: list[Vocabulary],
+    sample: pa.Table | None,
+    rejected: list[dict],
+    warn: Callable[[str], None] = lambda _: None,
+) -> str:
+    """`rejected` holds the first rejected rows, each with its file, place, reason and row. `warn` gets each doubt."""
     shown = vocabularies[:_MOST_VOCABULARIES]
     sample = sample if sample is not None and len(sample) else None
+    sections = [_section(vocabulary, manifest, sample, _MOST_ENTRIES // len(shown)) for vocabulary in shown]
+    for doubt in (doubt for section in sections for doubt in section["doubts"]):
+        warn(doubt)
     return _template().render(
         manifest=manifest,
         settings={name: value for name, value in manifest.settings.items() if value not in (None, [], (), {})},
-        sections=[_section(vocabulary, manifest, sample, _MOST_ENTRIES // len(shown)) for vocabulary in shown],
+        sections=sections,
         not_shown=vocabularies[_MOST_VOCABULARIES:],
         labels=list(map(str, vocabularies[0].labels)),
         sample=None if sample is None else describe(sample),
@@ -86,8 +98,11 @@ def _section(vocabulary: Vocabulary, manifest: Manifest, sample: pa.Table | None
     scores = entries.column(vocabulary, "score")[order]
     scores = scores[~np.isnan(scores)]
     covered = None if sample is None else coverage.measure(vocabulary, sample, manifest.labels)
+    ends = np.cumsum(ragged.to_numpy(pc.binary_length(vocabulary.table["ngram"]))[order[:most_entries]])
+    listed = max(1, int(np.searchsorted(ends, most_entries * _MOST_ENTRY_BYTES, "right")))
     return {
         "vocabulary": vocabulary,
+        "doubts": doubts.doubts_about(vocabulary, covered),
         "is_full": len(scores) >= vocabulary.feature.options.top_k,
         "scores": scores,
         "score_plot": plots.score_against_rank(scores, vocabulary.feature.score),
@@ -96,8 +111,8 @@ def _section(vocabulary: Vocabulary, manifest: Manifest, sample: pa.Table | None
         "labels": _labels(vocabulary, covered.labels if covered else None) if vocabulary.labels else None,
         "leak_count": len(leaks),
         "leaks": entries.described(vocabulary, leaks[:_MOST_LEAKS]),
-        "listed": min(vocabulary.size, most_entries),
-        "table": _table(vocabulary, order[:most_entries]),
+        "listed": listed,
+        "table": _table(vocabulary, order[:listed]),
     }
 
 
@@ -113,7 +128,7 @@ def _labels(vocabulary: Vocabulary, sampled: coverage.LabelCoverage | None) -> d
     order = np.lexsort((-label_rows, np.where(np.isnan(marked), markers, 0), marked))
     known = np.flatnonzero(~np.isnan(marked))
     plotted = known[:: max(1, len(known) // _MOST_LABELS)] if sampled else known[:0]
-    pointing, ngrams = entries.by_label(vocabulary), vocabulary.table["ngram"].combine_chunks()
+    pointing, ngrams = entries.by_label(vocabulary), ragged.one_array(vocabulary.table["ngram"])
     rows = [
         {
             "id": label,
@@ -140,5 +155,5 @@ def _table(vocabulary: Vocabulary, ids: np.ndarray) -> dict[str, Any]:
         name: base64.b64encode(entries.column(vocabulary, name)[ids].astype(kind).tobytes()).decode()
         for name, kind in _TYPED_ARRAYS.items()
     }
-    ngrams = pa.LargeListArray.from_arrays([0, len(ids)], vocabulary.table["ngram"].combine_chunks().take(ids))
+    ngrams = pa.LargeListArray.from_arrays([0, len(ids)], ragged.one_array(vocabulary.table["ngram"]).take(ids))
     return {"columns": columns, "ngrams": pc.binary_join(ngrams, pa.scalar("\n", pa.large_string()))[0].as_py()}

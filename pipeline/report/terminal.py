@@ -15,7 +15,8 @@ from gramsift.transforms.core import files
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.encode.vocabulary import Vocabulary
 from gramsift.transforms.core.errors import InputError, unknown_name
-from gramsift.transforms.core.tokenize.tokenizer import Tokens, tokenize
+from gramsift.transforms.core.tokenize.tokenizer import tokenize
+from gramsift.transforms.core.tokenize.tokens import Tokens
 
 _SUMMARY_ENTRIES = 5
 _SUMMARY_VOCABULARIES = 4

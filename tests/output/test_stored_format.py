@@ -1,4 +1,4 @@
-"""An output that format version 1 stored stays usable in every way."""
+"""An output that any format version stored stays usable in every way."""
 
 import json
 import pickle
@@ -17,6 +17,7 @@ from gramsift.pipeline.output.manifest import Manifest
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/format-1"
 WITH_HOLDOUT = FIXTURE.with_name("format-1-holdout")
+FORMAT_2 = FIXTURE.with_name("format-2")
 STORED = FIXTURE / "stored"
 TEXTS = [line.split(",")[1] for line in (FIXTURE / "rows.csv").read_text().splitlines()[1:]]
 
@@ -47,12 +48,12 @@ def test_encode_gives_the_stored_records(tmp_path):
 def test_an_update_of_the_stored_counts_equals_a_new_job(tmp_path):
     inputs = [FIXTURE / "rows.csv", write(tmp_path / "more.csv", "id,text,label,w\n8,red hose 猫,garden,3\n")]
     assert "Already counted" in succeed("vocab", update=STORED, input=inputs, top_k=99, output=tmp_path / "updated")
-    succeed("vocab", FIXTURE / "job.yaml", input=inputs, top_k=99, output=tmp_path / "whole")
+    succeed("vocab", FIXTURE / "job.yaml", input=inputs, top_k=99, tokenizer=1, output=tmp_path / "whole")
     assert vocabulary_of(tmp_path / "updated").table == vocabulary_of(tmp_path / "whole").table
 
 
 def test_the_stored_holdout_is_drawn_again(tmp_path):
-    succeed("run", WITH_HOLDOUT / "job.yaml", input=WITH_HOLDOUT / "rows.csv.gz", output=tmp_path)
+    succeed("run", WITH_HOLDOUT / "job.yaml", input=WITH_HOLDOUT / "rows.csv.gz", tokenizer=1, output=tmp_path)
     for split in ("train", "eval"):
         assert records_of(tmp_path, split) == records_of(WITH_HOLDOUT / "stored", split)
 
@@ -63,7 +64,7 @@ def test_an_update_finds_each_ngram_in_its_stored_partition(tmp_path):
     more = write(tmp_path / "more.csv", "text,label\n" + "".join(f"{words} {n},{'abc'[n % 3]}\n" for n in range(20)))
     both = {"input": [WITH_HOLDOUT / "rows.csv.gz", more], "top_k": 9999}
     succeed("vocab", update=WITH_HOLDOUT / "stored", workers=1, memory="608MiB", output=tmp_path / "updated", **both)
-    succeed("vocab", WITH_HOLDOUT / "job.yaml", output=tmp_path / "whole", **both)
+    succeed("vocab", WITH_HOLDOUT / "job.yaml", tokenizer=1, output=tmp_path / "whole", **both)
     assert vocabulary_of(tmp_path / "updated").table == vocabulary_of(tmp_path / "whole").table
 
 
@@ -71,6 +72,33 @@ def test_a_pickled_vocabulary_loads():
     pickled = pickle.loads((WITH_HOLDOUT / "vocabulary.pickle").read_bytes())
     stored = vocabulary_of(WITH_HOLDOUT / "stored")
     assert pickled.table == stored.table and (pickled.encode(stored.ngrams) != stored.encode(stored.ngrams)).nnz == 0
+
+
+def test_tokenizer_1_gives_an_output_of_format_1(tmp_path):
+    succeed("run", FIXTURE / "job.yaml", input=FIXTURE / "rows.csv", tokenizer=1, output=tmp_path)
+    made, stored = (pq.read_table(each / "vocabulary/text.parquet") for each in (tmp_path, STORED))
+    assert made.equals(stored, check_metadata=True) and records_of(tmp_path) == records_of(STORED)
+    assert manifest_of(tmp_path)["format_version"] == 1
+    assert manifest_of(tmp_path)["settings"].keys() == manifest_of(STORED)["settings"].keys()
+
+
+def test_an_update_keeps_its_tokenizer(tmp_path):
+    more = write(tmp_path / "more.csv", "id,text,label,w\n8,ＲＥＤ 😍,garden,3\n")
+    succeed("vocab", update=STORED, input=more, top_k=99, output=tmp_path / "a")
+    assert "ｒｅｄ" in vocabulary_of(tmp_path / "a").ngrams and manifest_of(tmp_path / "a")["format_version"] == 1
+    assert "--tokenizer of 'text' = 1" in refuse("vocab", update=STORED, input=more, tokenizer=2, output=tmp_path / "b")
+
+
+def test_format_2_is_encoded_with_and_updated(tmp_path):
+    stored, rows = FORMAT_2 / "stored", FORMAT_2 / "rows.csv"
+    assert Manifest.read(str(stored)).format_version == 2 and "😍" in vocabulary_of(stored).ngrams
+    succeed("encode", vocabulary=stored, input=rows, output=tmp_path / "encoded")
+    assert records_of(tmp_path / "encoded") == records_of(stored)
+    assert to_scipy(stored)[0].shape == (len(records_of(stored)), vocabulary_of(stored).width)
+    inputs = [rows, write(tmp_path / "more.csv", "text,label\nＴＡＳＴＹ 😍,good\n")]
+    succeed("vocab", update=stored, input=inputs, output=tmp_path / "updated")
+    succeed("vocab", FORMAT_2 / "job.yaml", input=inputs, output=tmp_path / "whole")
+    assert vocabulary_of(tmp_path / "updated").table == vocabulary_of(tmp_path / "whole").table
 
 
 def test_a_newer_format_is_refused(tmp_path):

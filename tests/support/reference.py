@@ -5,25 +5,46 @@ import math
 import re
 import unicodedata
 
+import regex
 import scipy.stats
 
-SINGLE_CHARACTER_SCRIPTS = ("CJK UNIFIED IDEOGRAPH", "HIRAGANA LETTER", "KATAKANA LETTER")
+SINGLE_CHARACTER_SCRIPTS = ("CJK UNIFIED IDEOGRAPH", "HIRAGANA LETTER", "KATAKANA LETTER", "HALFWIDTH KATAKANA LETTER")
 
 
-def words_of(text, split_on=None, keep_case=False, single_characters=True):
-    text = unicodedata.normalize("NFC", text or "")
+SPACELESS = r"[[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]&&\p{L}]\p{M}*"
+PICTURE = r"[\p{Emoji}--[\x00-\xff™ℹ]][\p{Emoji_Modifier}\U000e0020-\U000e007f]*"
+EMOJI = rf"\p{{Regional_Indicator}}{{2}}|[0-9#*]\u20e3|{PICTURE}(?:\u200d{PICTURE})*"
+
+
+def usual_form(character):
+    tag, name = unicodedata.decomposition(character).partition(" ")[0], unicodedata.name(character, "")
+    if character in "\xad\u2060\ufeff" or name.startswith("VARIATION SELECTOR"):
+        return ""
+    return (
+        unicodedata.normalize("NFKC", character) if tag in ("<wide>", "<narrow>") or "LIGATURE" in name else character
+    )
+
+
+def words_of(text, split_on=None, keep_case=False, single_characters=True, tokenizer=2):
+    text = text or ""
+    if tokenizer == 2:
+        text = regex.sub(rf"(?V1)({EMOJI})|\u200d", lambda found: found[1] or "", "".join(map(usual_form, text)))
+    text = unicodedata.normalize("NFC", text)
     if not keep_case:
+        text = regex.sub(r"(?<=[\p{L}\p{M}])Σ(?![\p{L}\p{M}])", "ς", text) if tokenizer == 2 else text
         text = "".join(character.lower()[0] for character in text)
     if split_on:
         return [word for word in re.split(split_on, text) if word and not set(word) & set("\r\n")]
-    spaced = ""
-    for character in text:
-        if unicodedata.category(character)[0] not in "LMN":
-            spaced += " "
-        elif single_characters and unicodedata.name(character, "").startswith(SINGLE_CHARACTER_SCRIPTS):
-            spaced += f" {character} "
+    alone = regex.compile(f"(?V1){EMOJI}" + f"|{SPACELESS}" * single_characters)
+    spaced, at = "", 0
+    while at < len(text):
+        found = tokenizer == 2 and alone.match(text, at)
+        piece = found[0] if found else text[at]
+        if found or (single_characters and unicodedata.name(piece, "").startswith(SINGLE_CHARACTER_SCRIPTS)):
+            spaced += f" {piece} "
         else:
-            spaced += character
+            spaced += piece if unicodedata.category(piece)[0] in "LMN" else " "
+        at += len(piece)
     return [word for word in spaced.split(" ") if word]
 
 

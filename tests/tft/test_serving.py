@@ -30,6 +30,8 @@ TEXTS = [
     "a--b__c 3.14 x,y,,z",
     " \t ",
     "the",
+    "ข้าวอร่อย ＳＯＮＹ™ ｶﾞ Liefe\xadrung day❤\ufe0f!👍🏽 👩\u200d🚀🇩🇪 #\ufe0f\u20e3 a\u200db don t",
+    f"a {'x' * 4096} {'é' * 2049} b",
 ]
 UNSEEN = ["The dog sat on THE cat 犬", "wholly new words, new words", "😀"]
 
@@ -45,6 +47,7 @@ def assert_same(vocabulary, texts, encoded=None):
     "settings",
     [
         {},
+        {"tokenizer": 1, "stop_words": ["don't"], "oov_buckets": 50},
         {"values": "binary", "ngrams": "2-3", "oov_buckets": 1},
         {"values": "tfidf", "oov_buckets": 5, "room": 7, "top_k": 20},
         {"values": "sequence", "ngrams": "1-3", "oov_buckets": 9, "room": 2, "top_k": 20},
@@ -112,8 +115,8 @@ def test_public_text_in_other_scripts(public_data, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("keep_case", [False, True])
-def test_every_character_of_unicode_14(keep_case):
+@pytest.mark.parametrize(("keep_case", "tokenizer"), [(False, 2), (True, 2), (False, 1)])
+def test_every_character_of_unicode_14(keep_case, tokenizer):
     known = [each for each in map(chr, range(sys.maxunicode + 1)) if unicodedata.category(each) not in ("Cn", "Cs")]
     # A newer Python knows characters that TensorFlow does not.
     in_tf = tf.strings.regex_full_match(known, r"[\pL\pM\pN\pP\pS\pZ\pC]").numpy()
@@ -123,7 +126,11 @@ def test_every_character_of_unicode_14(keep_case):
     interplaying = [each for each in known if unicodedata.category(each) not in ("Co", "Lo", "So")]
     picks = np.random.default_rng(0).integers(0, len(interplaying), (20_000, 8))
     texts += ["".join(interplaying[pick] for pick in row) for row in picks]
-    vocabulary = build_without_beam({"text": TEXTS}, values="sequence", oov_buckets=2**30, keep_case=keep_case)
+    odd = [*"aΣΑก้ ｶﾞ#1❤👩🏽🇩🇪\xad\u200c\u200d\ufe0f\u20e3\u0301\U000e0067"]
+    texts += ["".join(odd[pick % len(odd)] for pick in row) for row in picks]
+    vocabulary = build_without_beam(
+        {"text": TEXTS}, values="sequence", oov_buckets=2**30, keep_case=keep_case, tokenizer=tokenizer
+    )
     assert_same(vocabulary, texts)
 
 

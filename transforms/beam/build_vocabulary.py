@@ -44,6 +44,7 @@ class BuildVocabulary(beam.PTransform):
         keep_case: Do not lower-case the text.
         stop_words: Words to remove before n-grams form, one a line.
         char_ngrams: Add a vocabulary <column>_chars of character n-grams within words.
+        tokenizer: The rules for tokens; 1 is those of version 0.1.
         top_k: Entries to keep.
         score: frequency, rows, mi, ami, info-gain, chi2, conditional-gain (default: mi with a label, else frequency).
         min_rows: Keep only n-grams in at least this many rows.
@@ -73,6 +74,7 @@ class BuildVocabulary(beam.PTransform):
         keep_case: bool = False,
         stop_words: Words = (),
         char_ngrams: Lengths | None = None,
+        tokenizer: int = 2,
         top_k: int = 100000,
         score: ScoreName | None = None,
         min_rows: int = 1,

@@ -1,5 +1,6 @@
 """The steps of `core/build` as a Beam graph. `core/build/in_process.py` is the same as a loop."""
 
+from collections.abc import Callable
 from typing import Any
 
 import apache_beam as beam
@@ -16,10 +17,12 @@ from gramsift.transforms.core.build.spec import BuildSpec
 _SHORTLISTS_HELD = 4  # each has O(k) candidates
 
 
-def vocabularies_of(rows: beam.PCollection, spec: BuildSpec) -> beam.PCollection:
+def vocabularies_of(
+    rows: beam.PCollection, spec: BuildSpec, last_step: Callable[..., Any] = ranking.vocabulary
+) -> beam.PCollection:
     """A `Vocabulary` for each feature, from Arrow batches, dict rows or `RowSource`s."""
     batches, totals = batches_and_totals(rows | "Tokenize" >> beam.ParDo(Tokenize(spec)), spec)
-    return rank(batches, totals, spec) | "Entries" >> beam.Map(ranking.vocabulary, spec, totals)
+    return rank(batches, totals, spec) | "Entries" >> beam.Map(last_step, spec, totals)
 
 
 def rank(batches: beam.PCollection, totals: beam.pvalue.AsSingleton, spec: BuildSpec) -> beam.PCollection:
@@ -44,10 +47,12 @@ def _best(label: str, shortlists: list[beam.PCollection], spec: BuildSpec) -> be
     def join(held: list[ranking.Shortlist]) -> ranking.Shortlist:
         return ranking.best_of(held[0][0], spec, [parcel for _, parcel in held])
 
+    # Spilled shortlists are joined once, in one place. Workers that each joined their own would each hold k candidates.
+    few = FewAtATime(join, None if spec.store.folder else _SHORTLISTS_HELD)
     return (
         shortlists
         | f"{label}Candidates" >> beam.Flatten()
         | f"{label}ByFeature" >> beam.Map(lambda each: (each[0], each)).with_output_types(tuple[int, Any])
-        | f"{label}TopK" >> beam.CombinePerKey(FewAtATime(join, _SHORTLISTS_HELD))
+        | f"{label}TopK" >> beam.CombinePerKey(few)
         | f"{label}Shortlists" >> beam.Values().with_output_types(tuple[int, Any])
     )

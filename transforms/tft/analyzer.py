@@ -31,7 +31,6 @@ from gramsift.transforms.core.build.tokenizing import BATCH, TOTALS
 from gramsift.transforms.core.errors import InputError
 from gramsift.transforms.core.settings.features import TOKEN_SETTINGS
 from gramsift.transforms.core.tokenize.corpus_totals import Totals
-from gramsift.transforms.core.tokenize.tokenizer import TOKENIZER_VERSION
 from gramsift.transforms.tft import columns
 
 _CACHE_FORMAT = 2  # of `TokenBatch` and `Totals` as bytes
@@ -134,10 +133,15 @@ class _TokenizeSpan(beam.PTransform):
         """TFT's cache key. It leaves out the settings of ranking, which may change and still find the cache."""
         spec = self._spec
         features = [
-            (each.name, each.counted_lengths, [getattr(each.options, name) for name in TOKEN_SETTINGS])
+            (
+                each.name,
+                each.counted_lengths,
+                [getattr(each.options, name) for name in TOKEN_SETTINGS if name != "tokenizer"],
+            )
             for each in spec.features
         ]
-        return repr((_CACHE_FORMAT, TOKENIZER_VERSION, self._cache_key, features, spec.rows, spec.keep_every_token))
+        tokenizer = spec.features[0].options.tokenizer
+        return repr((_CACHE_FORMAT, tokenizer, self._cache_key, features, spec.rows, spec.keep_every_token))
 
     __str__ = __repr__
 

@@ -67,7 +67,8 @@ def vocabulary(
             multi_label=isinstance(labels, tf.SparseTensor | tf.RaggedTensor),
             max_labels=_MOST,
         )
-        options = TextOptions(pretokenized=True, ngrams=(1, 1), top_k=min(quota.top_k or _MOST, _MOST))
+        # Tokenizer 1 has no limit on a token's length, and nor has TFT.
+        options = TextOptions(pretokenized=True, ngrams=(1, 1), top_k=min(quota.top_k or _MOST, _MOST), tokenizer=1)
         min_diff = _number("min_diff_from_avg", min_diff_from_avg, least=0)
         spec = BuildSpec(
             features_of("x", options, rows),

@@ -48,6 +48,7 @@ def text_features(
     keep_case: bool = False,
     stop_words: Words = (),
     char_ngrams: Lengths | None = None,
+    tokenizer: int = 2,
     top_k: int = 100000,
     score: ScoreName | None = None,
     min_rows: int = 1,

@@ -29,7 +29,7 @@ class _Entries:
         vocabulary = source if isinstance(source, Vocabulary) else Vocabulary.load(source)
         options = vocabulary.feature.options
         idf = [*vocabulary.table["idf"].to_pylist(), vocabulary.unknown_idf] if options.values == "tfidf" else []
-        return cls(dataclasses.asdict(options), "\n".join(vocabulary.ngrams), idf, vocabulary.oov_start)
+        return cls(options.to_store(), "\n".join(vocabulary.ngrams), idf, vocabulary.oov_start)
 
 
 def _lookup_table(entries: _Entries) -> tf.lookup.StaticHashTable:
@@ -40,7 +40,7 @@ def _lookup_table(entries: _Entries) -> tf.lookup.StaticHashTable:
 
 
 def _encode(text: Any, entries: _Entries, table: tf.lookup.StaticHashTable) -> encoding.Encoded:
-    options = TextOptions(**entries.settings)
+    options = TextOptions.stored(entries.settings, "This TextEncoder")
     idf = tf.constant(entries.idf, tf.float64)
     return encoding.encode(encoding.text_rows(text, options), options, table.lookup, entries.oov_start, idf)
 

@@ -10,7 +10,9 @@ import tensorflow_text
 
 from gramsift.transforms.core.settings.features import DEFAULT_SPLIT, TextOptions
 from gramsift.transforms.core.tokenize import splitting
-from gramsift.transforms.core.tokenize.tokenizer import MATCH_MARK, stop_tokens
+from gramsift.transforms.core.tokenize import unicode_rules as rules
+from gramsift.transforms.core.tokenize.stop_words import BETWEEN_TOKENS, StopWords
+from gramsift.transforms.core.tokenize.tokenizer import MATCH_MARK, stop_words_of
 from gramsift.transforms.tft.tensors import as_strings, keep_where, with_splits
 
 _MARK = bytes([MATCH_MARK])
@@ -24,10 +26,12 @@ def ngrams_of(strings: tf.RaggedTensor, options: TextOptions) -> tf.RaggedTensor
         strings = as_strings(strings)
         runs = strings.with_values(_valid(strings.values))
     else:
-        runs = _split(_normalized(strings.values, options), options)  # a run for each string
+        runs = _split(strings.values, options)  # a run for each string
     runs = keep_where(runs, tf.strings.regex_full_match(runs.values, r"[^\r\n]+"))
+    if options.tokenizer >= 2:
+        runs = keep_where(runs, tf.strings.length(runs.values) <= rules.LONGEST_TOKEN)
     if options.stop_words:
-        runs = keep_where(runs, ~_is_in(runs.values, stop_tokens(options).to_pylist()))
+        runs = keep_where(runs, ~_stopped(runs, stop_words_of(options)))
     if options.char_ngrams:
         marked = tf.strings.join([splitting.WORD_START, runs.values, splitting.WORD_END])
         runs = _regrouped(_windows(_characters(marked), options.char_ngrams, ""), runs)
@@ -54,30 +58,73 @@ def _lower_case_shifts() -> np.ndarray:
     return np.frombuffer(lowered.encode("utf-32-le"), "<i4") - codes
 
 
+def _in_usual_forms(strings: tf.Tensor) -> tf.Tensor:
+    forms, characters = rules.usual_forms(), _characters(strings)
+    place = _place_among(characters.values, [each.encode() for each in forms])
+    usual = tf.gather(tf.constant([*forms.values(), ""]), place)
+    spelled = characters.with_values(tf.where(place < len(forms), usual, characters.values))
+    return tf.strings.regex_replace(tf.strings.reduce_join(spelled, 1), *rules.stray_joiners())
+
+
 def _normalized(strings: tf.Tensor, options: TextOptions) -> tf.Tensor:
-    if options.keep_case:
-        return tensorflow_text.normalize_utf8(_valid(strings), "NFC")
+    strings = _in_usual_forms(_valid(strings)) if options.tokenizer >= 2 else _valid(strings)
     strings = tensorflow_text.normalize_utf8(strings, "NFC")
+    if options.keep_case:
+        return strings
+    strings = tf.strings.regex_replace(strings, *rules.FINAL_SIGMA) if options.tokenizer >= 2 else strings
     # For UTF-8, `tf.strings.lower` stops at a NUL, looks at a letter's neighbours, and knows another Unicode.
-    codes, shifts = tf.strings.unicode_decode(strings, "UTF-8", errors="strict"), _lower_case_shifts()
+    codes, shifts = tf.strings.unicode_decode(strings, "UTF-8"), _lower_case_shifts()
     lowered = codes.values + tf.gather(shifts, tf.minimum(codes.values, len(shifts) - 1))
     return tf.strings.unicode_encode(codes.with_values(lowered), "UTF-8")
 
 
+def _marked(strings: tf.Tensor, options: TextOptions) -> tf.Tensor:
+    """Puts the mark between the tokens of normalised text."""
+    alone = [rules.emoji()] if options.tokenizer >= 2 else []
+    if not options.char_ngrams:
+        alone += [rf"(?:{rules.SPACELESS_LETTER})\pM*"] * (options.tokenizer >= 2) + [splitting.SINGLE_CHARACTER_WORDS]
+    if options.split_on == DEFAULT_SPLIT and alone:
+        strings = tf.strings.regex_replace(strings, "|".join(alone), r" \0 ")
+        if options.tokenizer >= 2:  # one separator at a time, or a run of them would take an emoji along
+            return tf.strings.regex_replace(strings, f"({rules.emoji()})|{DEFAULT_SPLIT[:-1]}", rb"\1" + _MARK)
+    return tf.strings.regex_replace(strings, options.split_on, _MARK)
+
+
 def _split(strings: tf.Tensor, options: TextOptions) -> tf.RaggedTensor:
-    if options.split_on == DEFAULT_SPLIT and not options.char_ngrams:
-        strings = tf.strings.regex_replace(strings, splitting.SINGLE_CHARACTER_WORDS, r" \0 ")
-    return tf.strings.split(tf.strings.regex_replace(strings, options.split_on, _MARK), _MARK)
+    """ASCII strings take a way of their own, which is many times quicker."""
+    is_ascii = tf.cast(tf.strings.regex_full_match(strings, r"[\x00-\x7f]*"), tf.int32)
+    others, plain = tf.dynamic_partition(strings, is_ascii, 2)
+    plain = tf.strings.regex_replace(plain if options.keep_case else tf.strings.lower(plain), options.split_on, _MARK)
+    places = tf.dynamic_partition(tf.range(tf.size(strings)), is_ascii, 2)
+    return tf.strings.split(tf.dynamic_stitch(places, [_marked(_normalized(others, options), options), plain]), _MARK)
 
 
 def _characters(words: tf.Tensor) -> tf.RaggedTensor:
     return tf.strings.unicode_split(words, "UTF-8")
 
 
-def _is_in(tokens: tf.Tensor, distinct: list[bytes]) -> tf.Tensor:
-    """With no lookup table, which every way of exporting would have to track."""
-    _, index = tf.unique(tf.concat([tf.constant(distinct, tf.string), tokens], 0))
-    return index[len(distinct) :] < len(distinct)
+def _place_among(strings: tf.Tensor, distinct: list[bytes]) -> tf.Tensor:
+    """`len(distinct)` for one that is not there. It uses no lookup table, which every export would have to track."""
+    _, index = tf.unique(tf.concat([tf.constant(distinct, tf.string), strings], 0))
+    return tf.minimum(index[len(distinct) :], len(distinct))
+
+
+def _stopped(runs: tf.RaggedTensor, stop_words: StopWords) -> tf.Tensor:
+    """Whether each token is part of a stop word."""
+    stopped = tf.zeros_like(runs.values, tf.bool)
+    for length in stop_words.by_length:
+        joined, (shifted, left_in_run) = stop_words.joined(length), _following(runs, length)
+        starts = _place_among(tf.strings.join(shifted, BETWEEN_TOKENS), joined) < len(joined)
+        begun = tf.cumsum(tf.cast(starts & (left_in_run >= length), tf.int32))
+        stopped |= begun > tf.pad(begun, [[length, 0]])[:-length]
+    return stopped
+
+
+def _following(runs: tf.RaggedTensor, length: int) -> tuple[list[tf.Tensor], tf.Tensor]:
+    """For each token: it and the next ones, `length` in all; and how many tokens its run has from it on."""
+    count, padded = tf.size(runs.values, tf.int64), tf.concat([runs.values, tf.fill([length], "")], 0)
+    left_in_run = tf.gather(runs.row_limits(), runs.value_rowids()) - tf.range(count)
+    return [padded[shift : shift + count] for shift in range(length)], left_in_run
 
 
 def _without_spaces(runs: tf.RaggedTensor) -> tf.RaggedTensor:
@@ -89,10 +136,7 @@ def _without_spaces(runs: tf.RaggedTensor) -> tf.RaggedTensor:
 
 def _windows(runs: tf.RaggedTensor, lengths: tuple[int, int], separator: str) -> tf.RaggedTensor:
     """`tf.strings.ngrams`, but ordered by start and then length."""
-    (low, high), count = lengths, tf.size(runs.values, tf.int64)
-    padded = tf.concat([runs.values, tf.fill([high], "")], 0)
-    shifted = [padded[shift : shift + count] for shift in range(high)]
+    (low, high), (shifted, left_in_run) = lengths, _following(runs, lengths[1])
     joined = tf.stack([tf.strings.join(shifted[:length], separator) for length in range(low, high + 1)], 1)
-    left_in_run = tf.gather(runs.row_limits(), runs.value_rowids()) - tf.range(count)
     fits = left_in_run[:, None] >= tf.range(low, high + 1, dtype=tf.int64)  # (tokens, lengths), as `joined`
     return keep_where(with_splits(tf.reshape(joined, [-1]), runs.row_splits * (high - low + 1)), tf.reshape(fits, [-1]))

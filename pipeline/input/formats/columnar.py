@@ -1,4 +1,4 @@
-"""Parquet and Arrow IPC: files that have a schema, and groups of rows that can be read apart."""
+"""Arrow IPC, and what Parquet shares with it: a schema, and groups of rows that can be read apart."""
 
 import contextlib
 import dataclasses
@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from gramsift.pipeline.input import column_types, streams
 from gramsift.pipeline.input.formats import nested
@@ -21,14 +20,7 @@ from gramsift.transforms.core import files
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.errors import InputError
 
-_FIRST_ROWS = 16  # read first, to learn how large a row is
-_MOST_ROWS = 2**17
 _PACKED_LIMIT = 64 << 20  # these formats are read from their end, so a compressed one is held whole
-
-
-def _rows_in_a_batch(rows: int, size: int) -> int:
-    """Half as much again as a batch's usual size, so that a row group a little over it stays whole."""
-    return max(1, min(_MOST_ROWS, BATCH_BYTES * 3 // 2 * rows // max(1, size)))
 
 
 def _class_names(schema: pa.Schema, column: str) -> list[str]:
@@ -67,7 +59,7 @@ def _decoded_bytes(values: pa.Array) -> np.ndarray:
 
 
 @dataclasses.dataclass
-class _ColumnarReader(FileReader):
+class ColumnarReader(FileReader):
     paths: dict[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)  # wanted name -> nested fields
     group_sizes: list[int] = dataclasses.field(default_factory=list)
     class_label: str | None = None  # the label column, if Hugging Face wrote it with names for its numbers
@@ -129,59 +121,8 @@ class _ColumnarReader(FileReader):
             yield RawRows(stop - start, run, functools.partial(place, first + start))
 
 
-def _above_lists(schema: pa.Schema, path: tuple[str, ...]) -> str:
-    """The dotted name down to the first list. Below one, Parquet has names that differ from writer to writer."""
-    kind = schema.field(path[0]).type
-    for depth, name in enumerate(path[1:], 1):
-        if ragged.is_list(kind):
-            return ".".join(path[:depth])
-        kind = kind.field(name).type
-    return ".".join(path)
-
-
 @dataclasses.dataclass
-class ParquetReader(_ColumnarReader):
-    read_as: list[str] = dataclasses.field(default_factory=list)  # the columns to ask the file for
-
-    def inspect(self, wanted: Wanted) -> list[str] | None:
-        with self._open_seekable() as stream:
-            file = pq.ParquetFile(stream)
-            names, metadata = self._match(file.schema_arrow, wanted), file.metadata
-        self.read_as = sorted({_above_lists(file.schema_arrow, path) for path in self.paths.values()})
-        prefixes = tuple(f"{stored}." for stored in self.read_as)
-        leaves = [i for i in range(metadata.num_columns) if f"{metadata.schema.column(i).path}.".startswith(prefixes)]
-        groups = map(metadata.row_group, range(metadata.num_row_groups))
-        self.group_sizes = [sum(self._chunk_size(group.column(leaf)) for leaf in leaves) for group in groups]
-        return names if metadata.num_rows else None
-
-    @staticmethod
-    def _chunk_size(chunk: Any) -> int:
-        """A dictionary hides the size of repeated text. Its least and greatest values are then the only sample."""
-        each = 8
-        if chunk.physical_type == "BYTE_ARRAY" and chunk.total_uncompressed_size < each * chunk.num_values:
-            known = chunk.is_stats_set and chunk.statistics.has_min_max
-            each += (len(chunk.statistics.min_raw) + len(chunk.statistics.max_raw)) // 2 if known else 0
-        return max(chunk.total_uncompressed_size, each * chunk.num_values)
-
-    def read(self, start: int, stop: int | None) -> Iterator[RawRows]:
-        with self._open_seekable() as stream:
-            # With a buffer, Arrow streams a row group's pages and does not load it whole.
-            file = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True)
-            first = sum(file.metadata.row_group(group).num_rows for group in range(start))
-            step = _FIRST_ROWS
-            for group in range(start, file.num_row_groups if stop is None else stop):
-                step = max(step, BATCH_BYTES // max(1, self.group_sizes[group]))  # safe even if every row is that large
-                step = min(step, _rows_in_a_batch(file.metadata.row_group(group).num_rows, self.group_sizes[group]))
-                for batch in file.iter_batches(step, [group], self.read_as, use_threads=False):
-                    arrays, sizes = self._pick(batch)
-                    yield from self._runs(arrays, sizes, first)
-                    first += batch.num_rows
-                    step = min(16 * step, _rows_in_a_batch(batch.num_rows, int(sizes.sum())))
-                    file.reader.set_batch_size(step)
-
-
-@dataclasses.dataclass
-class ArrowReader(_ColumnarReader):
+class ArrowReader(ColumnarReader):
     """The IPC file format (Feather), which can be cut between batches, or the stream format, which cannot."""
 
     indexed: bool = False

@@ -21,6 +21,8 @@ CASES = [{"score": score} for score in SCORES] + [
     {"top_k": 10**6},
     {"multi_label": True},
     {"multi_label": True, "score": "chi2"},
+    {"multi_label": True, "score": "info-gain", "per_label": 2, "weight": "weight"},
+    {"multi_label": True, "score": "conditional-gain"},
 ]
 
 

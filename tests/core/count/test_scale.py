@@ -36,6 +36,7 @@ def test_text_past_2_gb_in_one_row_group(tmp_path):
         pa.table({"text": column}), tmp_path / "in.parquet", store_schema=False, dictionary_pagesize_limit=2**23
     )
     assert pq.read_metadata(tmp_path / "in.parquet").num_row_groups == 1
-    assert main(["run", "--input", tmp_path / "in.parquet", "--text", "text", "--output", tmp_path / "out"]) == 0
+    flags = ["--input", tmp_path / "in.parquet", "--text", "text", "--tokenizer", "1"]
+    assert main(["run", *flags, "--output", tmp_path / "out"]) == 0
     assert manifest_of(tmp_path / "out")["rows"]["written"] == rows
     assert Vocabulary.load(tmp_path / "out/vocabulary/text.parquet").table["rows"].to_pylist() == [rows // 2] * 6

@@ -6,7 +6,16 @@ import pyarrow as pa
 import pytest
 from jobs import build_without_beam
 
-PIECES = [*"ab ,.-'\n\t\0<=İıΣσςßẞ猫かな٣é\u0301\u0338\u00a0😍", "The", "the", " ", " ", "e\u0301", "won't", "ДОМ"]
+PIECES = [
+    *"ab ,.-'\n\t\0<=İıΣσςßẞ猫かな٣é\u0301\u0338\u00a0😍Ｓﬁ\xad",
+    "The",
+    "the",
+    " ",
+    " ",
+    "e\u0301",
+    "won't",
+    "ДОМ",
+]
 
 
 def random_texts(seed, count):
@@ -22,6 +31,7 @@ def plain(encoded):
     "settings",
     [
         {},
+        {"tokenizer": 1, "stop_words": ["won't"]},
         {"values": "tfidf", "oov_buckets": 1, "room": 3},
         {"values": "sequence", "ngrams": "1-3", "oov_buckets": 5},
         {"values": "binary", "keep_case": True, "stop_words": ["The", "won't"]},
@@ -32,8 +42,10 @@ def plain(encoded):
 )
 def test_it_equals_a_batch_of_one(settings):
     encoder = build_without_beam({"text": random_texts(0, 300)}, top_k=150, **settings).encoder
-    for text in random_texts(1, 150):
-        assert plain(encoder.encode_short(text)) == plain(encoder.encode(pa.array([text]))), text
+    served = [(text, quick) for text in random_texts(1, 250) if (quick := encoder.encode_short(text))]
+    assert len(served) > 100  # the others hold an emoji or a capital sigma, whose neighbours matter
+    for text, quick in served:
+        assert plain(quick) == plain(encoder.encode(pa.array([text]))), text
 
 
 def test_other_texts_go_the_usual_way():

@@ -56,6 +56,16 @@ def test_a_row_counts_once(score, red):
     assert (scores["red"], scores["cup"]) == (red, 0)
 
 
+def test_the_series_for_many_weighted_labels_equals_their_sum(monkeypatch):
+    table = random_rows(3, rows=2500, words=60, labels=700, several=True, skew=2.0).to_pydict()
+    table["label"] = [labels and [*labels, *[1000] * (row % 3 == 0)] for row, labels in enumerate(table["label"])]
+    table["weight"] = np.random.default_rng(0).random(2500) + 0.5
+    settings = {"label": "label", "weight": "weight", "multi_label": True, "score": "info-gain"}
+    by_series = scores_of(build_without_beam(table, **settings))
+    monkeypatch.setattr("gramsift.transforms.core.rank.scores._FEW_LABEL_WEIGHTS", 10**9)
+    assert by_series == pytest.approx(scores_of(build_without_beam(table, **settings)), rel=1e-9)
+
+
 def test_large_counts_do_not_overflow():
     table = {"text": ["elm"] * 100_000 + [""] * 100_000, "label": ["A"] * 100_000 + ["B"] * 100_000}
     assert scores_of(build_without_beam(table, 70_000, label="label", score="info-gain")) == {"elm": 200_000}

@@ -1,4 +1,6 @@
 import random
+import re
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +20,8 @@ ALPHABET = [
     "\u0301",
     "\u0338",
     "e\u0301",
+    *"Ｓ１ｶﾞﬁ™#ก้าກ❤🏽🇩🇪\xad\u200b\u200c\u200d\ufe0f\u20e3",
+    "👩\u200d🚀",
     "longerthanelevenbytes",
 ]
 
@@ -31,15 +35,18 @@ def split(text, **settings):
     return runs_of(tokenize(pa.array([text]), TextOptions(**settings)))[0]
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("keep_case", [False, True])
 @pytest.mark.parametrize("split_on", [None, "[^a-z]+", "[^0-9]", " ", "[ ,]+", "(?:, |-)+", "e.", r"^a|\n"])
-def test_tokens_equal_the_reference(split_on, keep_case):
+def test_tokens_equal_the_reference(split_on, keep_case, version):
     rng = random.Random(1)
     texts = ["".join(rng.choices(ALPHABET, k=rng.randrange(25))) for _ in range(1500)] + [None]
-    tokenizer = Tokenizer(TextOptions(split_on=split_on, keep_case=keep_case, ngrams=1))
+    tokenizer = Tokenizer(TextOptions(split_on=split_on, keep_case=keep_case, ngrams=1, tokenizer=version))
     for first in range(0, len(texts), 400):
         tokenizer.add(pa.array(texts)[first : first + 400])
-    assert runs_of(tokenizer.finish()) == [reference.words_of(text, split_on, keep_case) for text in texts]
+    assert runs_of(tokenizer.finish()) == [
+        reference.words_of(text, split_on, keep_case, tokenizer=version) for text in texts
+    ]
 
 
 @pytest.mark.parametrize(
@@ -49,6 +56,13 @@ def test_tokens_equal_the_reference(split_on, keep_case):
         ("猫吃鱼", ["猫", "吃", "鱼"]),
         ("猫 吃 鱼", ["猫", "吃", "鱼"]),
         ("ДОМ дом ÉTÉ e\u0301te\u0301", ["дом", "дом", "été", "été"]),
+        ("ข้าวอร่อย", ["ข้", "า", "ว", "อ", "ร่", "อ", "ย"]),
+        ("day ❤\ufe0f day😍😡", ["day", "❤", "day", "😍", "😡"]),
+        ("👍🏽👨\u200d👩\u200d👧🇩🇪🇫🇷#\ufe0f\u20e3", ["👍🏽", "👨\u200d👩\u200d👧", "🇩🇪", "🇫🇷", "#\u20e3"]),
+        ("Liefe\xadrung a\u200bb c\u200cd", ["lieferung", "a", "b", "c", "d"]),
+        ("ශ්\u200dරී", ["ශ්රී"]),
+        ("ΚΑΛΟΣ καλος Σ", ["καλος", "καλος", "σ"]),
+        ("ＳＯＮＹ™ １２ ｶﾞ ﬁne", ["sony", "12", "ガ", "fine"]),
     ],
 )
 def test_scripts(text, words):
@@ -80,6 +94,26 @@ def test_a_token_with_a_space_needs_words_only():
 def test_stop_words_are_tokenized_like_the_text(tmp_path):
     (tmp_path / "stop").write_text("\ufeffThe\r\n\r\n Don't \n")
     assert split("the cat don't SIT", stop_words=tmp_path / "stop") == ["cat", "sit"]
+
+
+def test_a_stop_word_of_several_tokens_goes_only_where_it_stands_whole():
+    assert split("she won but we won't go", stop_words=["won't"]) == ["she", "won", "but", "we", "go"]
+    assert split("she won but we won't go", stop_words=["won't"], tokenizer=1) == ["she", "but", "we", "go"]
+
+
+def test_a_token_past_the_limit_is_left_out_and_counted():
+    column = pa.array([f"a {'x' * 4096} {'é' * 2049} b"])
+    tokens = tokenize(column, TextOptions())
+    assert (runs_of(tokens), tokens.dropped, tokens.too_long) == ([["a", "x" * 4096, "b"]], 1, 1)
+    assert len(tokenize(column, TextOptions(tokenizer=1)).ids) == 4
+
+
+def test_the_manual_shows_the_tokens_of_ten_scripts():
+    page = Path(__file__).parents[3].joinpath("docs/tokens.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| \w+ \| (.+) \| (`.+`) \|$", page.partition("## Ten scripts")[2].partition("\n## ")[0], re.M)
+    assert len(rows) == 10
+    for text, tokens in rows:
+        assert split(text) == re.findall("`(.+?)`", tokens)
 
 
 def test_character_ngrams_stay_within_words():

@@ -6,6 +6,7 @@ Counts, ids and lengths are mostly small, and this is far quicker than a general
 Users store kept counts in this layout, so a change to it needs a new format version.
 """
 
+import io
 import struct
 from typing import Self
 
@@ -128,10 +129,9 @@ class Unpacker:
 
 
 def pack_table(table: pa.Table) -> bytes:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
+    with pa.ipc.new_stream(sink := io.BytesIO(), table.schema) as writer:  # Arrow's own sink would be copied again
         writer.write_table(table)
-    return sink.getvalue().to_pybytes()
+    return sink.getvalue()
 
 
 def unpack_table(data: bytes) -> pa.Table:

@@ -1,24 +1,42 @@
 """Compiles the few loops that Arrow and NumPy cannot fuse."""
 
+import contextlib
+import pickle
 from collections.abc import Callable
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 # Indexing with an unsigned number spares Numba's check for negative indices.
 u64: Any = numba.uint64
 
 
+class _OptionalCache(FunctionCache):
+    """A cache that cannot be read or written, as on a full disk, only costs the time to compile."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
+            return super().load_overload(*arguments)
+        return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        try:
+            super().save_overload(*arguments)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            with contextlib.suppress(OSError):
+                self.flush()  # or its index might name the code of an older version
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Machine code that runs without the GIL, cached on disk. It checks no bounds: its caller sizes the arrays."""
-    compile_with = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": True}
-    try:
-        return numba.njit(cache=True, **compile_with)(function)
-    except RuntimeError:  # a read-only install with no home folder has nowhere to cache
-        return numba.njit(**compile_with)(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, forceinline=True)(function)
+    with contextlib.suppress(RuntimeError):  # a read-only install with no home folder has nowhere to cache
+        compiled._cache = _OptionalCache(function)  # what `cache=True` does, which takes no class
+    return compiled  # type: ignore[no-any-return]
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -146,10 +146,15 @@ def without_dictionary(values: pa.Array) -> pa.Array:
     return values.dictionary.cast(plain_type(values.type)).take(values.indices)
 
 
+def one_array(column: pa.ChunkedArray) -> pa.Array:
+    """`combine_chunks` copies even a single chunk."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
 def cells_of(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """A column's values, and each row's offsets into them. A column that is no list has one value a row."""
     if isinstance(column, pa.ChunkedArray):
-        column = column.combine_chunks()
+        column = one_array(column)
     offsets = np.arange(len(column) + 1)
     if is_list(column.type):
         offsets = offsets_of(to_numpy(pc.list_value_length(column), 0))

@@ -11,6 +11,7 @@ from gramsift.transforms.core.arrays.stable_hash import LOW_BYTES, ODD_A, ODD_B,
 
 _INLINE = 11  # strings up to this long sit in their 16-byte slot, so a look-up touches one cache line
 _AHEAD = 64  # slots are prefetched this many strings before they are probed
+_LARGE = 1 << 19  # strings; a smaller table grows fourfold, which spares time, and a larger one twofold
 _STEP = 1 << 16  # strings between checks that the table has room
 
 
@@ -97,11 +98,15 @@ def _with_room(array: np.ndarray, used: int, needed: int) -> np.ndarray:
 class StringTable:
     """Numbers byte strings from 0, in the order of their first appearance."""
 
-    def __init__(self, expected: int = 0) -> None:
+    def __init__(self, expected: int = 0, expected_bytes: int = 0) -> None:
         self.size = 0
         self._slots = np.zeros(2 << (2 * expected + 8).bit_length(), np.uint64)
-        self._data = np.zeros(PADDING, np.uint8)
+        self._data = np.empty(expected_bytes + PADDING, np.uint8)
         self._offsets = np.zeros(1, np.int64)
+
+    @property
+    def stored_bytes(self) -> int:
+        return int(self._offsets[self.size])
 
     def add(self, strings: pa.Array) -> np.ndarray:
         data, offsets = ragged.bytes_of(strings)
@@ -125,7 +130,7 @@ class StringTable:
 
     def add_spans(self, data: np.ndarray, edges: np.ndarray, most_bytes: int) -> np.ndarray:
         """The id of each `data[edges[2i]:edges[2i+1]]`. `data` is `padded`, and `most_bytes` bounds their total."""
-        ids, used = np.empty(len(edges) // 2, np.int32), int(self._offsets[self.size])
+        ids, used = np.empty(len(edges) // 2, np.int32), self.stored_bytes
         self._data = _with_room(self._data, used, used + most_bytes + PADDING)
         for first in range(0, len(ids), _STEP):
             step = ids[first : first + _STEP]
@@ -145,7 +150,9 @@ class StringTable:
     def _make_room(self, strings: int) -> None:
         self._offsets = _with_room(self._offsets, self.size + 1, self.size + strings + 1)
         if 4 * (self.size + strings) > len(self._slots):  # at most half of the slots are ever full
-            self._slots = np.zeros(8 << (self.size + strings).bit_length(), np.uint64)
+            growth = 8 if self.size < _LARGE else 4
+            self._slots = np.zeros(0, np.uint64)  # freed first
+            self._slots = np.zeros(growth << (self.size + strings).bit_length(), np.uint64)
             known, self.size = self.size, 0
             # Each string is stored again over itself.
             self._number(self._data, _edges_of(self._offsets[: known + 1]), np.empty(known, np.int32), insert=True)

@@ -42,7 +42,7 @@ def count_batch(
 
     def blocks() -> Iterator[tuple[Address, bytes]]:
         batch = TokenBatch.from_bytes(load(parcel))
-        counter = BatchCounter(batch, totals.labels, spec.repeats)
+        counter = BatchCounter(batch, totals.labels, spec.repeats, spec.budget)
         checksum = zlib.crc32(parcel) if isinstance(parcel, bytes) else 0  # the same when a task is retried
         for feature, mask in masks.items():
             lane, (bits, _) = checksum % _lanes(spec, feature, totals), spec.partition_bits(feature, totals)

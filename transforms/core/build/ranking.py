@@ -1,6 +1,10 @@
 """Step 5: the best of all shortlists, scored again where the score has a second stage, and so the vocabulary."""
 
+import threading
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
+
+import pyarrow as pa
 
 from gramsift.transforms.core.arrays import bitpacking
 from gramsift.transforms.core.build.block_store import Key, Parcel, load, load_table
@@ -15,14 +19,29 @@ from gramsift.transforms.core.tokenize.corpus_totals import Totals
 
 # A feature, and its shortlist. That stays a parcel between steps, since a local runner holds all that passes there.
 Shortlist = tuple[int, Parcel]
+_WORTH_TRIMMING = 32 << 20  # bytes of candidates
 _MOST_MEETING_BITS = 5  # the candidates are O(k) however large the input is, so a few partitions do
 
 
 @guarded
 def best_of(feature: int, spec: BuildSpec, shortlists: Iterable[Parcel] = ()) -> Shortlist:
     """One shortlist from any number, also from none."""
-    trimmed = spec.ranker.trim(spec.features[feature], map(load_table, shortlists))
-    return feature, spec.store.put(bitpacking.pack_table(trimmed))
+    held: list[pa.Table] = []
+    trim_at = _WORTH_TRIMMING
+    for parcel in shortlists:
+        held.append(load_table(parcel))
+        if sum(table.nbytes for table in held) > trim_at:
+            held = [spec.ranker.trim(spec.features[feature], held)]
+            trim_at = held[0].nbytes + max(_WORTH_TRIMMING, held[0].nbytes // 4)
+            spec.budget.check_shortlist(held[0].nbytes * len(spec.features))
+    held = [spec.ranker.trim(spec.features[feature], held)]
+    spec.budget.check_shortlist(held[0].nbytes * len(spec.features))
+    held = [held[0].combine_chunks()]
+    return feature, spec.store.put(bitpacking.pack_table(held.pop()))
+
+
+_shared_candidates: weakref.WeakValueDictionary[object, conditional_gain.Candidates] = weakref.WeakValueDictionary()
+_ONE_AT_A_TIME = threading.Lock()
 
 
 class PartRouter:
@@ -37,8 +56,11 @@ class PartRouter:
         """Gives ((feature, partition), (role, counts))."""
         spec = self._spec
         if feature not in self._candidates:
-            shortlist = load_table(self._shortlists[feature])
-            self._candidates[feature] = conditional_gain.Candidates(shortlist, spec.features[feature])
+            shortlist = self._shortlists[feature]
+            with _ONE_AT_A_TIME:  # threads share them, or their memory would grow with the workers
+                key = (shortlist, spec.features[feature])
+                found = _shared_candidates.get(key) or conditional_gain.Candidates(load_table(shortlist), key[1])
+                self._candidates[feature] = _shared_candidates[key] = found
 
         def blocks() -> Iterator[tuple[Key, bytes]]:
             bits = min(spec.partition_bits(feature, self._totals)[1], _MOST_MEETING_BITS)

@@ -67,5 +67,5 @@ class BuildSpec:
 
     def partition_bits(self, feature: int, totals: Totals) -> tuple[int, int]:
         """The bits of the coarse partitions that batches are cut into, and of the fine ones that surely fit."""
-        fine = self.budget.partition_bits(totals.ngrams[self.features[feature].name])
+        fine = self.budget.partition_bits(totals.footprint(self.features[feature]))
         return min(fine, max(_FAN_OUT_BITS, fine // 2)), fine

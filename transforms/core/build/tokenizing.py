@@ -12,6 +12,7 @@ from gramsift.transforms.core.build.inputs import RowSource
 from gramsift.transforms.core.build.monitor import guarded
 from gramsift.transforms.core.build.spec import BuildSpec
 from gramsift.transforms.core.tokenize.corpus_totals import Totals
+from gramsift.transforms.core.tokenize.row_costs import slices_costing
 from gramsift.transforms.core.tokenize.token_batch import BatchBuilder
 
 BATCH, TOTALS = "batch", "totals"  # what a parcel of this step holds
@@ -32,10 +33,12 @@ class Gatherer:
             yield kind, self._spec.store.put(data) if kind == BATCH else data
 
     def _blocks(self, rows: Iterable[pa.RecordBatch], last: bool, slack: float = 1) -> Iterator[tuple[str, bytes]]:
-        for batch in rows:
-            if self._builder and self._builder.cost >= slack * self._spec.budget.batch_bytes:
+        spec = self._spec
+        step = spec.budget.batch_bytes // 4
+        for batch in (part for each in rows for part in slices_costing(step, each, spec.features, spec.rows)):
+            if self._builder and self._builder.cost >= slack * spec.budget.batch_bytes:
                 yield from self._finish()
-            self._builder = self._builder or BatchBuilder(self._spec.features, self._spec.rows)
+            self._builder = self._builder or BatchBuilder(spec.features, spec.rows)
             self._builder.add(batch)
         if last:
             yield from self._finish()

@@ -16,13 +16,15 @@ from gramsift.transforms.core.arrays.jit import kernel, prefetch, u64
 from gramsift.transforms.core.arrays.stable_hash import padded
 from gramsift.transforms.core.arrays.string_table import StringTable
 from gramsift.transforms.core.count.ngram_counts import Counts, add_pair_lists, in_partition_order
-from gramsift.transforms.core.count.sketch import Cells
+from gramsift.transforms.core.count.sketch import STRETCH, Cells, split_mask
+from gramsift.transforms.core.settings.budget import Budget
 from gramsift.transforms.core.tokenize.token_batch import TokenBatch
-from gramsift.transforms.core.tokenize.tokenizer import Tokens
+from gramsift.transforms.core.tokenize.tokens import Tokens
 
 _AHEAD = 16  # an n-gram's last pair is prefetched this many occurrences before it is needed
 # `NgramSums` is full at this many tokens of the batch for each n-gram or pair, so its memory follows the batch's.
 _TOKENS_PER_NGRAM, _TOKENS_PER_PAIR = 16, 3
+_NGRAM_BYTES, _PAIR_BYTES = 150, 50  # to count one and give it out, less the n-gram's text
 _NGRAM, _GROUP, _LAST_ROW, _ROWS = range(4)  # what is noted of a pair
 
 
@@ -109,20 +111,28 @@ def _deal(notes: np.ndarray, weights: np.ndarray, places: np.ndarray, groups: np
         groups[at], dealt[at] = notes[pair, _GROUP], weights[pair]
 
 
-class NgramSums:
-    """Counts n-grams of one length. Words keep their own ids; longer n-grams get ids from a hash table."""
+def _grown(array: np.ndarray, needed: int) -> np.ndarray:
+    if needed <= len(array):
+        return array
+    grown = np.zeros((needed + len(array) // 2, *array.shape[1:]), array.dtype)
+    grown[: len(array)] = array
+    return grown
 
-    def __init__(self, tokens: Tokens, length: int, rows: RowsByLabel, most_at_a_time: int) -> None:
+
+class NgramSums:
+    """Counts n-grams of one length. Words keep their own ids; longer n-grams get ids from a hash table.
+
+    It takes more when it is `full`, since it must see the whole of a row.
+    """
+
+    def __init__(self, tokens: Tokens, length: int, rows: RowsByLabel, most_ngrams: int, most_pairs: int) -> None:
         self._tokens, self._length, self._rows, self._spans = tokens, length, rows, StringTable()
-        self._most_ngrams = len(tokens.ids) // _TOKENS_PER_NGRAM + most_at_a_time
-        self._most_pairs = len(tokens.ids) // _TOKENS_PER_PAIR + most_at_a_time
-        ngrams = len(tokens.words) if length == 1 else self._most_ngrams + most_at_a_time
+        self._most_ngrams, self._most_pairs, spare = most_ngrams, most_pairs, min(len(tokens.ids), 3 * STRETCH)
+        ngrams = len(tokens.words) if length == 1 else most_ngrams + spare
         self._last_pairs, self._repeated = np.zeros(ngrams, np.int32), np.zeros(ngrams, np.int64)
-        self._notes = np.empty((1 + self._most_pairs + most_at_a_time, 4), np.int32)
+        self._notes = np.empty((1 + most_pairs + spare, 4), np.int32)
         self._weights = np.empty(len(self._notes), np.int64)
         self._progress = np.array([1, -1, 1])
-        if len(self._notes) >= 2**31:
-            raise OverflowError("A batch has too many pairs for 32-bit offsets.")
 
     @property
     def full(self) -> bool:
@@ -140,8 +150,12 @@ class NgramSums:
             edges = np.empty((len(starts), 2), np.int64)
             edges[:, 0], edges[:, 1] = ids.itemsize * starts, ids.itemsize * (starts + self._length)
             ngrams = self._spans.add_spans(padded(ids.view(np.uint8)), edges.ravel(), ids.nbytes * self._length)
+            self._last_pairs, self._repeated = (
+                _grown(each, self._spans.size) for each in (self._last_pairs, self._repeated)
+            )
         found, first_new = np.empty(len(starts), np.int32), self._progress[0]
         _find_pairs(ngrams, rows, self._rows.groups, self._last_pairs, self._progress, found)
+        self._notes, self._weights = (_grown(each, self._progress[0]) for each in (self._notes, self._weights))
         self._notes[first_new : self._progress[0]] = 0  # only now, so that they are in the cache when added to
         self._weights[first_new : self._progress[0]] = 0
         _add(ngrams, rows, found, self._rows, self._notes.ravel(), self._weights, self._repeated)
@@ -171,8 +185,8 @@ class NgramSums:
 class BatchCounter:
     """Counts the features of one batch. With `repeats`, a row adds to every sum but `rows` once for each occurrence."""
 
-    def __init__(self, batch: TokenBatch, labels: pa.Array, repeats: bool = False) -> None:
-        self._batch = batch
+    def __init__(self, batch: TokenBatch, labels: pa.Array, repeats: bool = False, budget: Budget = Budget()) -> None:  # noqa: B008
+        self._batch, self._memory = batch, budget.block_footprint
         self._label_ids = batch.labels.ids_among(labels).astype(np.int32, copy=False)
         label_counts = np.diff(batch.labels.offsets)
         self._several = label_counts.max(initial=0) > 1
@@ -185,16 +199,23 @@ class BatchCounter:
     def count(self, feature_index: int, lengths: range, mask: np.ndarray, bits: int) -> Iterator[tuple[int, Counts]]:
         """Blocks with their partitions, for the n-grams whose cell is set in `mask`. An n-gram may be in several."""
         tokens = self._in_label_order(self._batch.tokens[feature_index])
-        cells = Cells(tokens)
+        cells, word_bytes = Cells(tokens), tokens.word_bytes()
+        most_pairs = min(len(tokens.ids) // _TOKENS_PER_PAIR + STRETCH, self._memory // _PAIR_BYTES)
+        at_once = min(len(tokens.ids), STRETCH + int(np.diff(tokens.run_offsets[tokens.row_offsets]).max(initial=0)))
         for length in lengths:
-            sums = NgramSums(tokens, length, self._rows, cells.longest_stretch)
-            for ids, starts, rows in cells.select(mask, length):
-                if sums.full and len(starts):
+            room = 1 + int(self._memory / (_NGRAM_BYTES + 3 * length * word_bytes))
+            most_ngrams = min(len(tokens.ids) // _TOKENS_PER_NGRAM + STRETCH, room)
+            # Where one row or stretch alone may have too many n-grams, each pass takes a share of them by hash.
+            passes = 1 << (min(at_once, len(tokens.words) ** length) // room).bit_length()
+            for share in split_mask(mask, passes) if passes > 1 else [mask]:
+                sums = NgramSums(tokens, length, self._rows, most_ngrams, most_pairs)
+                for stretch, starts, rows in cells.select(share, length):
+                    if sums.full and stretch.starts_row:
+                        yield from self._blocks(sums, bits)
+                        sums = NgramSums(tokens, length, self._rows, most_ngrams, most_pairs)
+                    sums.add(stretch.ids, starts, rows)
+                if not sums.empty:
                     yield from self._blocks(sums, bits)
-                    sums = NgramSums(tokens, length, self._rows, cells.longest_stretch)
-                sums.add(ids, starts, rows)
-            if not sums.empty:
-                yield from self._blocks(sums, bits)
 
     def _in_label_order(self, tokens: Tokens) -> Tokens:
         row_offsets, runs = ragged.take_lists(tokens.row_offsets, self._order, np.arange(len(tokens.run_offsets) - 1))
@@ -206,7 +227,15 @@ class BatchCounter:
         ids, ngrams = sums.found()
         order, ranges = in_partition_order(ngrams, bits)
         counts = sums.counts(ids.take(order), ngrams.take(order))
-        return (self._spread_over_labels(counts) if self._several else counts).cut(ranges)
+        if not self._several:
+            yield from counts.cut(ranges)
+            return
+        label_counts = np.diff(self._batch.labels.offsets)
+        spread = ragged.offsets_of(ragged.sum_lists(label_counts[counts.pair_labels], counts.pair_offsets))
+        for partition, first, last in ranges:
+            pieces = ragged.cut_points(spread[first : last + 1], self._memory // (4 * _PAIR_BYTES))
+            for _, piece in counts.cut((partition, first + low, first + high) for low, high in pieces):
+                yield partition, self._spread_over_labels(piece)
 
     def _spread_over_labels(self, counts: Counts) -> Counts:
         """Each pair of an n-gram and a row becomes one for each of the row's labels."""

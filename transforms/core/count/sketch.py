@@ -14,10 +14,10 @@ from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.arrays.jit import kernel, prefetch, u64
 from gramsift.transforms.core.arrays.stable_hash import hash_strings
 from gramsift.transforms.core.settings.features import Feature
-from gramsift.transforms.core.tokenize.tokenizer import Tokens
+from gramsift.transforms.core.tokenize.tokens import Stretch, Tokens
 
 FULL = 2**16 - 1  # a cell stops here, and then counts as reaching any floor
-_STRETCH = 1 << 16  # tokens whose cells are worked out at a time; they stay in the cache
+STRETCH = 1 << 16  # tokens whose cells are worked out at a time; they stay in the cache
 _ODD = np.uint32(0x9E3779B1)
 _AHEAD = 24  # cells are prefetched this many n-grams before they are touched
 
@@ -78,7 +78,7 @@ def _cells(word_hashes: np.ndarray, length: int, cell_count: int, ids: np.ndarra
 
 
 class Cells:
-    """Hashes the n-grams of a batch to the cells of a sketch, in stretches of whole rows.
+    """Hashes the n-grams of a batch to the cells of a sketch, a stretch at a time.
 
     Single words go through a table with a place for each distinct word, which is far smaller than the sketch.
     """
@@ -86,39 +86,42 @@ class Cells:
     def __init__(self, tokens: Tokens) -> None:
         self._tokens = tokens
         self._hashes = _word_hashes(tokens.words)
-        rows = ragged.cut_points(tokens.run_offsets[tokens.row_offsets], _STRETCH)
-        self._stretches = tokens.row_offsets[np.array(rows, np.int64).reshape(-1, 2)]  # (stretches, 2) into the runs
-        self.longest_stretch = int(np.diff(tokens.run_offsets[self._stretches]).max(initial=0))
 
-    def _each(self, length: int, cell_count: int) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
-        """Each stretch's runs, word ids, cells and run offsets."""
-        for first, last in self._stretches:
-            offsets = self._tokens.run_offsets[first : last + 1]
-            ids = self._tokens.ids[offsets[0] : offsets[-1]]
+    def _each(self, length: int, cell_count: int) -> Iterator[tuple[Stretch, np.ndarray]]:
+        for stretch in self._tokens.stretches(STRETCH, length):
             if length == 1:
-                cells = np.append(ids.view(np.uint32), np.zeros(_AHEAD, np.uint32))
+                yield stretch, np.append(stretch.ids.view(np.uint32), np.zeros(_AHEAD, np.uint32))
             else:
-                cells = _cells(self._hashes, length, cell_count, ids)
-            yield slice(first, last), ids, cells, offsets - offsets[0]
+                yield stretch, _cells(self._hashes, length, cell_count, stretch.ids)
 
     def add_to(self, sketch: np.ndarray, lengths: range, run_steps: np.ndarray) -> None:
         for length in lengths:
             sums = sketch if length > 1 else np.zeros(len(self._hashes), np.uint16)
-            for runs, _, cells, offsets in self._each(length, len(sketch)):
-                _add(cells, offsets, length, run_steps[runs], sums)
+            for stretch, cells in self._each(length, len(sketch)):
+                _add(cells, stretch.offsets, length, run_steps[stretch.runs], sums)
             if length == 1:
                 _add(_cells(self._hashes, 1, len(sketch)), np.arange(len(sums) + 1), 1, sums.astype(np.int64), sketch)
 
-    def select(self, mask: np.ndarray, length: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Each stretch's word ids, and the starts and rows of its n-grams whose cell's bit is set in `mask`."""
+    def select(self, mask: np.ndarray, length: int) -> Iterator[tuple[Stretch, np.ndarray, np.ndarray]]:
+        """Each stretch, with the starts and rows of its n-grams whose cell's bit is set in `mask`."""
         cell_count, row_of_run = 8 * len(mask), ragged.owners(self._tokens.row_offsets)
         if length == 1:
             cells = _cells(self._hashes, 1, cell_count)
             mask = np.packbits(mask[cells >> 3] >> (cells & 7) & 1, bitorder="little")
-        for runs, ids, cells, offsets in self._each(length, cell_count):
-            chosen = np.empty((2, len(ids) + 1), np.int64)
-            count = _select(cells, offsets, length, mask, row_of_run[runs], chosen)
-            yield ids, chosen[0, :count], chosen[1, :count]
+        for stretch, cells in self._each(length, cell_count):
+            chosen = np.empty((2, len(stretch.ids) + 1), np.int64)
+            count = _select(cells, stretch.offsets, length, mask, row_of_run[stretch.runs], chosen)
+            yield stretch, chosen[0, :count], chosen[1, :count]
+
+
+def split_mask(mask: np.ndarray, parts: int) -> Iterator[np.ndarray]:
+    """Masks that share its n-grams about evenly. `parts` is a power of two."""
+    if parts > len(mask):  # a cell is the leading bits of a hash, so it can be cut into finer ones
+        mask = np.packbits(np.unpackbits(mask, bitorder="little").repeat(parts), bitorder="little")
+    for part in range(parts):
+        own = np.zeros_like(mask)
+        own[part::parts] = mask[part::parts]
+        yield own
 
 
 EVERYTHING = np.array([255], np.uint8)  # a mask of eight cells

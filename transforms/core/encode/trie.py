@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -17,8 +18,11 @@ from gramsift.transforms.core.arrays.string_table import StringTable
 from gramsift.transforms.core.settings.features import Feature
 from gramsift.transforms.core.tokenize.columns import HALF_A_CHARACTER
 from gramsift.transforms.core.tokenize.short_text import ShortTextTokenizer
-from gramsift.transforms.core.tokenize.tokenizer import Tokens, tokenize
+from gramsift.transforms.core.tokenize.tokenizer import tokenize
+from gramsift.transforms.core.tokenize.tokens import Tokens
 
+_TEXT_AT_A_TIME = 1 << 20  # bytes
+_EDGES_IN_CACHE = 1 << 18
 _SHORT_TEXT = 2000  # characters; about where a loop in Python stops being the quicker
 
 
@@ -33,6 +37,7 @@ class Encoded:
 def _walk(
     words: np.ndarray,
     run_offsets: np.ndarray,
+    starts: int,
     low: int,
     high: int,
     edges: np.ndarray,
@@ -42,14 +47,14 @@ def _walk(
     found: np.ndarray,
     found_ends: np.ndarray,
 ) -> None:
-    """Follows the trie from each token, and writes ids by start and then length. Node 0 is the dead end.
+    """Follows the trie from each of the first `starts` tokens, and writes ids by start and then length.
 
-    An unknown n-gram is written as ~(8 · start + length), so that its text can be found again.
+    Node 0 is the dead end. An unknown n-gram is written as ~(8 · start + length), so that its text can be found again.
     """
     count = 0
     for run in range(len(found_ends)):
         end = run_offsets[run + 1]
-        for start in range(run_offsets[run], end):
+        for start in range(run_offsets[run], min(end, starts)):
             node = u64(words[u64(start)])
             for length in range(1, min(high, end - start) + 1):
                 if length > 1:
@@ -67,15 +72,19 @@ def _walk(
 def _edge_table(edges: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, int]:
     """A linear-probing table of (edge, node) that runs on past its end, and its hash shift.
 
-    It is at most an eighth full: most look-ups miss, and a miss ends only at an empty slot.
+    Most look-ups miss, and a miss ends only at an empty slot. So it is at most an eighth full or, if large, two thirds.
     """
-    bits = (8 * len(edges) + 1).bit_length()
+    bits = (max(8 * min(len(edges), _EDGES_IN_CACHE - 1), 3 * len(edges) // 2) + 1).bit_length()
     homes = (edges * ODD_A >> np.uint64(64 - bits)).astype(np.int64)
     order = np.argsort(homes)
     slots = np.maximum.accumulate(homes[order] - np.arange(len(edges))) + np.arange(len(edges))
     table = np.zeros((max(1 << bits, slots.max(initial=0) + 1) + 1, 2), np.uint64)
     table[slots, 0], table[slots, 1] = edges[order], nodes[order]
     return table.ravel(), 64 - bits
+
+
+def _spell_at(tokens: Tokens, ids: np.ndarray, starts: np.ndarray, length: int) -> pa.Array:
+    return tokens.spell([ids[starts + place] for place in range(length)])
 
 
 class Encoder:
@@ -86,9 +95,19 @@ class Encoder:
         self._idf = np.append(idf, unknown_idf)
         self._short = ShortTextTokenizer(feature.options) if ShortTextTokenizer.serves(feature.options) else None
         longest = feature.options.ngrams[1]
-        words, offsets = ragged.cells_of(pc.split_pattern(ngrams, " ") if longest > 1 else ngrams)
-        self._words = StringTable()
-        word_nodes = self._words.add(words).astype(np.uint64) + 1
+        entry_offsets = ragged.bytes_of(ngrams)[1]
+        self._words, word_ids, lengths = (
+            StringTable(0, int(entry_offsets[-1])),
+            [np.zeros(0, np.int32)],
+            [np.zeros(0, np.int64)],
+        )
+        for first, last in ragged.cut_points(entry_offsets, _TEXT_AT_A_TIME):
+            words, offsets = ragged.cells_of(
+                pc.split_pattern(ngrams[first:last], " ") if longest > 1 else ngrams[first:last]
+            )
+            word_ids.append(self._words.add(words))
+            lengths.append(np.diff(offsets))
+        word_nodes, offsets = np.concatenate(word_ids).astype(np.uint64) + 1, ragged.offsets_of(np.concatenate(lengths))
         node_of_entry, edges = word_nodes[offsets[:-1]], np.zeros(0, np.uint64)
         first_inner_node = self._words.size + 1
         for position in range(1, np.diff(offsets).max(initial=0)):
@@ -105,38 +124,58 @@ class Encoder:
         return self.encode_tokens(tokenize(column, self._feature.options))
 
     def encode_tokens(self, tokens: Tokens) -> Encoded:
-        found, run_offsets = self._find((self._words.find(tokens.words) + 1).take(tokens.ids), tokens.run_offsets)
-        offsets, ids = run_offsets[tokens.row_offsets], self._with_buckets(found, tokens.spell_at)
-        if self._feature.options.values == "sequence":
-            return Encoded(offsets, ids, None)
+        options, nodes = self._feature.options, self._words.find(tokens.words) + 1
+        run_lengths = np.zeros(len(tokens.run_offsets) - 1, np.int64)
+        ids, counts = [np.zeros(0, np.int32)], [np.zeros(0, np.float32)]
+        for stretch in tokens.stretches(int(_TEXT_AT_A_TIME / (2 + tokens.word_bytes())), options.ngrams[1]):
+            found, offsets = self._find(nodes.take(stretch.ids), stretch.offsets, stretch.own)
+            found = self._with_buckets(found, functools.partial(_spell_at, tokens, stretch.ids))
+            if options.values != "sequence":
+                times = np.ones(len(found), np.float32)
+                if not stretch.starts_row:  # a long row's repeats are added up as they come
+                    offsets, found, times = self._bags(offsets, found, times)
+                counts.append(times)
+            ids.append(found)
+            run_lengths[stretch.runs] += np.diff(offsets)
+        offsets = ragged.offsets_of(run_lengths)[tokens.row_offsets]
+        if options.values == "sequence":
+            return Encoded(offsets, np.concatenate(ids), None)
+        return self._valued(*self._bags(offsets, np.concatenate(ids), np.concatenate(counts)))
+
+    def _bags(
+        self, offsets: np.ndarray, ids: np.ndarray, counts: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The same lists with each id once, in order."""
         shape = (len(offsets) - 1, self._oov_start + self._feature.buckets)
         offsets = offsets.astype(np.int32) if len(ids) < 2**31 else offsets  # or SciPy would widen the ids
-        bags = scipy.sparse.csr_array((np.ones(len(ids), np.float32), ids, offsets), shape=shape)
+        bags = scipy.sparse.csr_array((counts, ids, offsets), shape=shape)
         bags.sum_duplicates()
-        return self._valued(bags.indptr.astype(np.int64), bags.indices.astype(np.int32, copy=False), bags.data)
+        return bags.indptr.astype(np.int64), bags.indices.astype(np.int32, copy=False), bags.data
 
     def encode_short(self, text: object) -> Encoded | None:
         """As `encode` for one row, at a small part of its fixed cost. None if only `encode` can take this row."""
         if not (self._short and isinstance(text, str) and len(text) <= _SHORT_TEXT) or HALF_A_CHARACTER.search(text):
             return None
-        words = [token.encode() for token in self._short.tokens(text)]
+        if (tokens := self._short.tokens(text)) is None:
+            return None
+        words = [token.encode() for token in tokens]
 
         def spell_at(starts: np.ndarray, length: int) -> pa.Array:
             return pa.array([b" ".join(words[start : start + length]) for start in starts.tolist()], pa.large_binary())
 
-        found, offsets = self._find(self._words.find_few(words) + 1, np.array([0, len(words)]))
+        found, offsets = self._find(self._words.find_few(words) + 1, np.array([0, len(words)]), len(words))
         ids = self._with_buckets(found, spell_at)
         if self._feature.options.values == "sequence":
             return Encoded(offsets, ids, None)
         bag = collections.Counter(sorted(ids.tolist()))
         return self._valued(np.array([0, len(bag)]), np.array([*bag], np.int32), np.array([*bag.values()], np.float32))
 
-    def _find(self, nodes: np.ndarray, run_offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _find(self, nodes: np.ndarray, run_offsets: np.ndarray, starts: int) -> tuple[np.ndarray, np.ndarray]:
         """What `_walk` finds from each token's node, and each run's offsets into that."""
         low, high = self._feature.options.ngrams
         found, offsets = np.empty(len(nodes) * (high - low + 1) + 1, np.int64), np.zeros(len(run_offsets), np.int64)
         trie = (self._edges, self._shift, self._entry_of_node)
-        _walk(nodes, run_offsets, low, high, *trie, self._feature.buckets > 0, found, offsets[1:])
+        _walk(nodes, run_offsets, starts, low, high, *trie, self._feature.buckets > 0, found, offsets[1:])
         return found[: offsets[-1]], offsets
 
     def _with_buckets(self, found: np.ndarray, spell_at: Callable[[np.ndarray, int], pa.Array]) -> np.ndarray:

@@ -8,7 +8,7 @@ import json
 import math
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -19,20 +19,21 @@ from gramsift.transforms.core import files
 from gramsift.transforms.core.arrays import bitpacking, ragged
 from gramsift.transforms.core.errors import InputError
 from gramsift.transforms.core.settings.declare import refuse_later_settings
-from gramsift.transforms.core.settings.features import Feature, RowOptions, TextOptions
+from gramsift.transforms.core.settings.features import NEWEST_TOKENIZER, Feature, RowOptions, TextOptions
 from gramsift.transforms.core.settings.wording import python_wording
 from gramsift.transforms.core.tokenize.columns import arrow_column
 from gramsift.transforms.core.tokenize.corpus_totals import Totals
 from gramsift.transforms.core.tokenize.labels import typed_labels
 from gramsift.transforms.core.tokenize.row_check import RowCheck
-from gramsift.transforms.core.tokenize.tokenizer import TOKENIZER_VERSION
+from gramsift.transforms.core.tokenize.unicode_rules import LONGEST_TOKEN
 
 if TYPE_CHECKING:
     import scipy.sparse
 
     from gramsift.transforms.core.encode.trie import Encoded, Encoder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest
+_TEXT_AT_A_TIME = 8 << 20  # bytes
 _METADATA_KEY = b"gramsift"
 
 
@@ -97,7 +98,8 @@ class Vocabulary:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the Parquet file, which every later version reads. This module must keep its name for it."""
-        return _from_file_bytes, (self._file_bytes(), "This pickled vocabulary")
+        self._write(sink := io.BytesIO())
+        return _from_file_bytes, (sink.getvalue(), "This pickled vocabulary")
 
     def encode(self, texts: Iterable[Any]) -> "scipy.sparse.csr_matrix | pa.LargeListArray":
         """A row for each text, with the values that the records have: a CSR matrix, or lists of ids for `sequence`.
@@ -128,7 +130,7 @@ class Vocabulary:
     def encoder(self) -> "Encoder":
         from gramsift.transforms.core.encode.trie import Encoder
 
-        ngrams, idf = self.table["ngram"].combine_chunks(), ragged.to_numpy(self.table["idf"])
+        ngrams, idf = ragged.one_array(self.table["ngram"]), ragged.to_numpy(self.table["idf"])
         return Encoder(self.feature, ngrams, idf, self.unknown_idf, self.oov_start)
 
     @functools.cached_property
@@ -137,7 +139,9 @@ class Vocabulary:
 
     def _stored(self) -> pa.Table:
         described = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)[1:]}
-        described |= {"format_version": FORMAT_VERSION, "tokenizer_version": TOKENIZER_VERSION}
+        options = self.feature.options
+        described["feature"] = vars(self.feature) | {"options": options.to_store()}
+        described |= {"format_version": options.format_version, "tokenizer_version": options.tokenizer}
         return self.table.replace_schema_metadata({_METADATA_KEY: json.dumps(described, default=dataclasses.asdict)})
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -146,14 +150,14 @@ class Vocabulary:
         with files.create(path) as stream:
             if path.endswith(".txt"):
                 ending = [pa.scalar(text, pa.large_string()) for text in ("\n", "")]
-                lines = pc.binary_join_element_wise(self.table["ngram"].combine_chunks(), *ending)
-                stream.write(ragged.bytes_of(lines)[0].tobytes())
+                ngrams = ragged.one_array(self.table["ngram"])
+                for first, last in ragged.cut_points(ragged.bytes_of(ngrams)[1], _TEXT_AT_A_TIME):
+                    stream.write(ragged.bytes_of(pc.binary_join_element_wise(ngrams[first:last], *ending))[0].tobytes())
             else:
-                stream.write(self._file_bytes())
+                self._write(stream)
 
-    def _file_bytes(self) -> bytes:
-        pq.write_table(self._stored(), sink := io.BytesIO(), compression="zstd", use_dictionary=False)
-        return sink.getvalue()
+    def _write(self, stream: BinaryIO) -> None:
+        pq.write_table(self._stored(), stream, compression="zstd", use_dictionary=False)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Vocabulary":
@@ -171,7 +175,7 @@ def _from_file_bytes(data: bytes, where: str) -> Vocabulary:
         stored = json.loads((table.schema.metadata or {})[_METADATA_KEY])
     except (pa.ArrowInvalid, KeyError):
         raise InputError(f"{where} is not a gramsift vocabulary. Name a vocabulary/<column>.parquet file.") from None
-    if stored.pop("format_version") > FORMAT_VERSION or stored.pop("tokenizer_version") > TOKENIZER_VERSION:
+    if stored.pop("format_version") > FORMAT_VERSION or stored.pop("tokenizer_version") > NEWEST_TOKENIZER:
         raise InputError(f"{where} was written by a newer gramsift. Upgrade gramsift.")
     for part, kind in ((stored, Vocabulary), (feature := stored["feature"], Feature)):
         refuse_later_settings(part, [field.name for field in dataclasses.fields(kind)], where)
@@ -187,4 +191,5 @@ def _why_empty(feature: Feature, totals: Totals) -> str:
     floors += [f"--max-share {options.max_share}"] * (options.max_share < 1)
     if floors and totals.ngrams[feature.name]:
         return f"No n-gram of {feature.name!r} passes {' and '.join(floors)}. Loosen that, or add data."
-    return f"The text of {feature.name!r} has no n-grams to keep. Check the column, --split-on and --ngrams."
+    long = f" Tokens of over {LONGEST_TOKEN:,} bytes are left out." * bool(totals.too_long.get(feature.name))
+    return f"The text of {feature.name!r} has no n-grams to keep.{long} Check the column, --split-on and --ngrams."

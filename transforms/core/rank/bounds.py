@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.count.sketch import FULL
+from gramsift.transforms.core.rank.scores import split_entropy
 from gramsift.transforms.core.rank.selection import OPEN, open_places
 from gramsift.transforms.core.settings.features import Feature, RowOptions
 from gramsift.transforms.core.tokenize.corpus_totals import Totals, weight_unit
@@ -33,6 +34,10 @@ class Bound:
       surprise       log2(1/p) for mi and ami, since n(g, y) <= n(g), and what ami takes off is not negative
       gain           log2(1/p) + log2(e) for info-gain, since the rows without g add at most (N - n) log2(N / (N - n))
       inverse share  1/p for chi2
+
+    With several labels a row, info-gain and chi2 add up a 2 × 2 table for every label. Its term is convex in the
+    weights of g's rows with the label and without it, so it lies below the plane through its corners. That is H(p)/p
+    for a row with the label and H(p)/(1 - p) for one without, where H is the entropy. For chi2, 1 stands for H(p).
     """
 
     per_label: np.ndarray
@@ -46,11 +51,22 @@ class Bound:
         if feature.scoring.bound == "weight":
             step = totals.weight / totals.rows / unit / _STEPS_PER_ROW if options.weight else 1.0
             return cls(np.zeros(len(totals.labels)), 1.0, step or 1.0, unit)
-        per_label = _OF_INVERSE_SHARE[feature.scoring.bound](
-            totals.labeled_weight / np.maximum(totals.label_weights, 1)
+        inverse_shares, per_row = totals.labeled_weight / np.maximum(totals.label_weights, 1), 0.0
+        per_label = _OF_INVERSE_SHARE[feature.scoring.bound](inverse_shares)
+        if options.several_labels and feature.scoring.bound != "surprise":
+            varies = (totals.label_weights > 0) & (totals.label_weights < totals.labeled_weight)
+            shares = np.where(varies, 1 / inverse_shares, 0.5)
+            corner = varies * (split_entropy(1.0, shares) if feature.scoring.bound == "gain" else 1.0)
+            per_label, per_row = (
+                np.maximum(corner / shares - corner / (1 - shares), 0),
+                float((corner / (1 - shares)).sum()),
+            )
+        mean = (
+            float((per_label * totals.label_weights).sum() + per_row * totals.labeled_weight)
+            / unit
+            / totals.labeled_rows
         )
-        mean = float((per_label * totals.label_weights).sum()) / unit / totals.labeled_rows
-        return cls(per_label, 0.0, mean / _STEPS_PER_ROW or 1.0, unit)
+        return cls(per_label, per_row, mean / _STEPS_PER_ROW or 1.0, unit)
 
     def steps(self, batch: TokenBatch, totals: Totals) -> np.ndarray:
         """Each row's bound in steps, rounded up."""

@@ -61,7 +61,7 @@ class OverAllLabels:
         values, index = np.unique(holding, return_inverse=True)
         sums = np.array([self._known.get(value, np.nan) for value in values.tolist()])
         missing = np.flatnonzero(np.isnan(sums))
-        step = max(1, _PAIRS_AT_A_TIME // len(self._weights))
+        step = max(1, _PAIRS_AT_A_TIME // max(len(self._weights), 1))
         for first in range(0, len(missing), step):
             part = missing[first : first + step]
             sums[part] = (self._term(values[part, None], self._weights) * self._times).sum(axis=1)

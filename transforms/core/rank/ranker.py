@@ -41,7 +41,7 @@ class ScoreRanker:
         totals.check_usable(features, rows)
 
     def can_prune(self, feature: Feature, rows: RowOptions) -> bool:
-        return not rows.several_labels or feature.scoring.bounded_with_several_labels
+        return True
 
     def bound(self, feature: Feature, rows: RowOptions, totals: Totals) -> Bound:
         return Bound.of(feature, rows, totals)

@@ -15,6 +15,8 @@ from gramsift.transforms.core.rank.expected_mi import OverAllLabels, expected_te
 from gramsift.transforms.core.settings.features import RowOptions
 from gramsift.transforms.core.tokenize.corpus_totals import Totals, weight_unit
 
+_FEW_LABEL_WEIGHTS = 256
+_SMALL_SHARE, _SERIES_TERMS = 1 / 64, 11  # each term is then under 1/32 of the last, so the rest is below rounding
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(40)])
 
 
@@ -78,6 +80,33 @@ class Scorer:
     def _gain_of_labels_never_met(self, holding: np.ndarray, labeled: np.ndarray) -> np.ndarray:
         return split_entropy(self.total, holding) - split_entropy(self.total - labeled, holding)
 
+    def _gain_if_none_met(self, holding: np.ndarray) -> np.ndarray:
+        """The sum of the above over all labels. Weights make nearly every n(g) and n(y) distinct, and that sum slow.
+
+        With h = n(g) and n = n(y), a term is n·ln(N / (N - h)) + Σ n^k / (k(k - 1)) · ((N - h)^(1-k) - N^(1-k)) in
+        nats, over k from 2. So the small labels are needed only through the sums of their powers.
+        """
+        if self._series is None:
+            return self._gain_if_apart(holding)
+        (power_sums, large_labels), rare = self._series, holding <= self.total / 2
+        log_rest = np.log1p(-holding[rare] / self.total)
+        nats = -power_sums[0] * log_rest
+        for power, summed in enumerate(power_sums[1:], 2):
+            nats += summed / (power * (power - 1)) * np.expm1((1 - power) * log_rest)
+        gains = np.empty(len(holding))
+        gains[rare] = self.total * nats / math.log(2) + large_labels(holding[rare])
+        gains[~rare] = self._gain_if_apart(holding[~rare])
+        return gains
+
+    @functools.cached_property
+    def _series(self) -> tuple[list[float], OverAllLabels] | None:
+        if self.unit == 1 or len(np.unique(self.label_totals)) <= _FEW_LABEL_WEIGHTS:
+            return None
+        shares = self.label_totals / self.total
+        small = shares <= _SMALL_SHARE
+        power_sums = [float((shares[small] ** power).sum()) for power in range(1, _SERIES_TERMS + 1)]
+        return power_sums, OverAllLabels(self.label_totals[~small], self._gain_of_labels_never_met)
+
     def _info_gain(self, counts: Counts) -> np.ndarray:
         holding = counts.labeled_weight / self.unit
         if not self.several_labels:
@@ -87,7 +116,7 @@ class Scorer:
         others = self.total - labeled
         met = split_entropy(others, pair_holding) - split_entropy(labeled, both)
         met -= split_entropy(others, pair_holding - both)
-        return self._gain_if_apart(holding) + ragged.sum_lists(met, counts.pair_offsets)
+        return self._gain_if_none_met(holding) + ragged.sum_lists(met, counts.pair_offsets)
 
     def _chi2(self, counts: Counts) -> np.ndarray:
         total, holding = self.total, counts.labeled_weight / self.unit

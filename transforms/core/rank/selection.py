@@ -19,6 +19,7 @@ from gramsift.transforms.core.tokenize.corpus_totals import Totals
 
 # A place of 0 or more is the id of the label that it is kept for.
 OPEN, RESERVED = -1, -2
+_BEST_FIRST = [("score", "descending"), ("ngram", "descending")]
 SHORTLIST = pa.schema(
     {
         "ngram": pa.large_binary(),
@@ -37,8 +38,8 @@ def open_places(feature: Feature) -> int:
     return feature.options.top_k * feature.scoring.candidates_per_entry
 
 
-def in_order(table: pa.Table, by: str = "score") -> pa.Table:
-    return table.sort_by([(by, "descending"), ("ngram", "descending")])
+def in_order(table: pa.Table) -> pa.Table:
+    return table.sort_by(_BEST_FIRST)
 
 
 def best_indices(scores: np.ndarray, ngrams: pa.Array, count: int) -> np.ndarray:
@@ -46,9 +47,13 @@ def best_indices(scores: np.ndarray, ngrams: pa.Array, count: int) -> np.ndarray
     if len(scores) <= count:
         return np.arange(len(scores))
     cut = np.partition(scores, -count)[-count] if count else np.inf
-    above, tied = np.flatnonzero(scores > cut), np.flatnonzero(scores == cut)
-    order = ragged.to_numpy(pc.array_sort_indices(ngrams.take(tied), order="descending"))
-    return np.concatenate([above, tied[order[: count - len(above)]]])
+    above, is_tied = np.flatnonzero(scores > cut), scores == cut
+    if 2 * is_tied.sum() > len(scores):  # sorting them all is then little more work, and copies no text
+        order = ragged.to_numpy(pc.sort_indices(ngrams, [("", "descending")])).astype(np.int64)
+        tied = order[is_tied[order]]
+    else:
+        tied = np.flatnonzero(is_tied)[ragged.to_numpy(pc.sort_indices(ngrams.filter(is_tied), [("", "descending")]))]
+    return np.concatenate([above, tied[: count - len(above)]])
 
 
 def best(table: pa.Table, count: int) -> pa.Table:
@@ -76,12 +81,17 @@ def entries(shortlist: pa.Table, feature: Feature) -> pa.Table:
     """The final entries in id order: the reserved ones, then the top k with each label's own among them."""
     options, places = feature.options, ragged.to_numpy(shortlist["place"])
     table = shortlist.drop_columns(["place", "merit"]).combine_chunks()
-    guaranteed = table.filter(places >= 0)
-    guaranteed = guaranteed.take(pc.index_in(pc.unique(guaranteed["ngram"]), guaranteed["ngram"]))
-    others = table.filter((places == OPEN) & ~ragged.to_numpy(pc.is_in(table["ngram"], guaranteed["ngram"])))
-    ranked = in_order(pa.concat_tables([guaranteed, best(others, options.top_k - len(guaranteed))]))
+    guaranteed = np.flatnonzero(places >= 0)
+    theirs = table["ngram"].take(guaranteed)
+    guaranteed = guaranteed[ragged.to_numpy(pc.index_in(pc.unique(theirs), theirs))]
+    # All by indices, so that the text is copied once.
+    order = ragged.to_numpy(pc.sort_indices(table, _BEST_FIRST)).astype(np.int64)
+    others = (places == OPEN) & ~ragged.to_numpy(pc.is_in(table["ngram"], theirs))
+    wanted = np.zeros(len(table), bool)
+    wanted[guaranteed] = wanted[order[others[order]][: options.top_k - len(guaranteed)]] = True
     if options.min_score is not None:
-        ranked = ranked.filter(pc.field("score") >= options.min_score)
+        wanted &= ragged.to_numpy(table["score"]) >= options.min_score
+    ranked = table.take(order[wanted[order]])
 
     names, counted = pa.array(options.reserved, pa.large_binary()), table.filter(places == RESERVED)
     reserved = counted.take(pc.index_in(names, counted["ngram"]))

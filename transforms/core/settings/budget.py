@@ -5,11 +5,13 @@ import dataclasses
 import os
 
 from gramsift.transforms.core.errors import InputError
-from gramsift.transforms.core.settings.declare import byte_size
+from gramsift.transforms.core.settings.declare import byte_size, size_text
 
 MIB = 1 << 20
 DEFAULT_WORKER_MEMORY = 512 * MIB
 LEAST_WORKER_MEMORY = 128 * MIB
+PROCESS_MEMORY = 480 * MIB  # Python with Beam, Arrow and Numba loaded, and the default vocabulary
+_SHORTLIST_COPIES = 3.5  # that are alive at once, at worst, on its way to the file and the encoder
 
 
 def usable_cores() -> int:
@@ -19,6 +21,7 @@ def usable_cores() -> int:
 @dataclasses.dataclass(frozen=True)
 class Budget:
     worker_memory: int = DEFAULT_WORKER_MEMORY
+    job_memory: int | None = None  # `--memory`, where the workers and the driver are one process
 
     @classmethod
     def of(cls, worker_memory: int | str) -> "Budget":
@@ -46,6 +49,14 @@ class Budget:
         affordable = max(int(min(self.worker_memory // 6, 2**29) * share), 64)
         return 1 << min(wanted.bit_length(), affordable.bit_length() - 1)
 
-    def partition_bits(self, ngrams: int) -> int:
-        """Enough that a partition fits in memory even if nearly every occurrence is of a new n-gram."""
-        return (ngrams * 100 // (2 * self.block_footprint)).bit_length()
+    def partition_bits(self, footprint: int) -> int:
+        """Enough that a partition of counts with this footprint fits in memory."""
+        return (footprint // (2 * self.block_footprint)).bit_length()
+
+    def check_shortlist(self, size: int) -> None:
+        """Takes the bytes of the candidates."""
+        if self.job_memory and (needed := PROCESS_MEMORY + int(_SHORTLIST_COPIES * size)) > self.job_memory:
+            raise InputError(
+                f"The candidates for the vocabulary take over {size_text(size)}, and ranking them about "
+                f"{size_text(needed)}. Lower --top-k, or pass --memory {-(-2 * needed >> 30)}GiB."
+            )

@@ -8,16 +8,15 @@ class Score:
     formula: str  # that candidates are ranked by
     bound: str  # what a row can add to that at most
     needs_labels: bool = True
-    bounded_with_several_labels: bool = False  # if not, every n-gram of such rows is counted
     plain_rows_only: bool = False  # it holds only for unweighted rows with one label each
     rescored: bool = False  # a second stage scores each candidate against its two parts, which are a word shorter
     candidates_per_entry: int = 1
 
 
 SCORES = {
-    "frequency": Score("occurrences", "weight", needs_labels=False, bounded_with_several_labels=True),
-    "rows": Score("rows", "weight", needs_labels=False, bounded_with_several_labels=True),
-    "mi": Score("mi", "surprise", bounded_with_several_labels=True),
+    "frequency": Score("occurrences", "weight", needs_labels=False),
+    "rows": Score("rows", "weight", needs_labels=False),
+    "mi": Score("mi", "surprise"),
     "ami": Score("ami", "surprise", plain_rows_only=True),
     "info-gain": Score("info-gain", "gain"),
     "chi2": Score("chi2", "inverse share"),

@@ -12,9 +12,11 @@ import pyarrow as pa
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.errors import InputError
 from gramsift.transforms.core.settings.features import Feature, RowOptions
-from gramsift.transforms.core.tokenize.labels import WEIGHT_UNIT, sort_labels
+from gramsift.transforms.core.tokenize.labels import WEIGHT_UNIT, RowLabels, sort_labels
 from gramsift.transforms.core.tokenize.token_batch import TokenBatch, check_label_count
+from gramsift.transforms.core.tokenize.tokens import Tokens
 
+_USUAL_NGRAM_BYTES = 24
 _LEAST_ROWS_OF_A_ROW_ID = 1000  # a smaller table may well have one row for each label
 
 
@@ -30,7 +32,9 @@ class Totals:
     label_rows: dict[str, int] = dataclasses.field(default_factory=dict)
     label_weight: dict[str, int] = dataclasses.field(default_factory=dict)
     ngrams: dict[str, int] = dataclasses.field(default_factory=dict)  # occurrences, for each feature
+    extra_bytes: dict[str, int] = dataclasses.field(default_factory=dict)  # see `_extra_bytes`
     dropped: dict[str, int] = dataclasses.field(default_factory=dict)
+    too_long: dict[str, int] = dataclasses.field(default_factory=dict)  # of the dropped tokens
     tallies: dict[str, int] = dataclasses.field(default_factory=dict)  # whatever the rows' source counted
 
     @classmethod
@@ -52,7 +56,9 @@ class Totals:
             label_rows=dict(zip(names, np.bincount(labels.ids, minlength=len(names)).tolist(), strict=True)),
             label_weight=dict(zip(names, label_weight.tolist(), strict=True)),
             ngrams={each.name: int(tokens.ngrams_per_run(each.counted_lengths).sum()) for each, tokens in pairs},
+            extra_bytes={each.name: _extra_bytes(tokens, each.counted_lengths, labels) for each, tokens in pairs},
             dropped={each.name: tokens.dropped for each, tokens in pairs},
+            too_long={each.name: tokens.too_long for each, tokens in pairs},
         )
 
     @classmethod
@@ -69,6 +75,10 @@ class Totals:
         _no_overflow(totals.heaviest_sum)
         check_label_count(len(totals.label_rows), options)
         return totals
+
+    def footprint(self, feature: Feature) -> int:
+        """About the bytes that merging all its counts at once would take, if most occurrences were of a new n-gram."""
+        return 100 * self.ngrams[feature.name] + self.extra_bytes.get(feature.name, 0)
 
     def fields(self) -> dict:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
@@ -112,6 +122,19 @@ class Totals:
             raise InputError(f"Every labeled row has the same label in {column!r}, {label!r}, {way_out}")
         if self.labeled_rows >= _LEAST_ROWS_OF_A_ROW_ID and max(self.label_rows.values()) == 1:
             raise InputError(f"No two rows share a label in {column!r}. It looks like a row id, {way_out}")
+
+
+def _extra_bytes(tokens: Tokens, lengths: range, labels: RowLabels) -> int:
+    """What long n-grams and several labels a row add to the footprint of the counts."""
+    word_bytes, extra = tokens.word_bytes(), 0.0
+    for length in lengths:
+        if length * word_bytes > _USUAL_NGRAM_BYTES:
+            extra += (
+                5 * (length * word_bytes - _USUAL_NGRAM_BYTES) * tokens.ngrams_per_run(range(length, length + 1)).sum()
+            )
+    if (more_labels := np.maximum(np.diff(labels.offsets) - 1, 0)).any():
+        extra += 50 * (ragged.sum_lists(tokens.ngrams_per_run(lengths), tokens.row_offsets) * more_labels).sum()
+    return int(extra)
 
 
 def weight_unit(options: RowOptions) -> int:

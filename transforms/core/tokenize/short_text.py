@@ -4,6 +4,7 @@ The tokenizer's Arrow calls cost about a millisecond however short the text is. 
 at a time, `str.translate` can apply them, from a table that asks the tokenizer about each character once.
 """
 
+import functools
 import unicodedata
 
 import numpy as np
@@ -11,9 +12,10 @@ import pyarrow as pa
 
 from gramsift.transforms.core.settings.features import DEFAULT_SPLIT, TextOptions
 from gramsift.transforms.core.tokenize import splitting
-from gramsift.transforms.core.tokenize.tokenizer import stop_tokens
+from gramsift.transforms.core.tokenize import unicode_rules as rules
+from gramsift.transforms.core.tokenize.tokenizer import stop_words_of
 
-_BETWEEN = "\ud800"  # no valid text holds it
+_BETWEEN, _UNDECIDED = "\ud800", "\ud801"  # no valid text holds them
 _MOST_REMEMBERED = 1 << 16
 
 
@@ -24,23 +26,37 @@ class _Characters(dict[int, str]):
         self._options = options
 
     def __missing__(self, code: int) -> str:
-        options = self._options
-        character = splitting.in_case(pa.array([chr(code)]), options.keep_case)[0].as_py()
-        codes = np.array([ord(character)])
-        alone = options.split_on == DEFAULT_SPLIT and not options.char_ngrams
-        if splitting.matching(codes, options.split_on)[0]:
-            character = _BETWEEN
-        elif alone and splitting.matching(codes, splitting.SINGLE_CHARACTER_WORDS)[0]:
-            character = _BETWEEN + character + _BETWEEN
+        options, character = self._options, chr(code)
+        if options.tokenizer >= 2 and code >= 128 and self._depends_on_neighbours(character):
+            character = _UNDECIDED
+        else:
+            character = splitting.in_case(pa.array([character]), options.keep_case)[0].as_py()
+            codes = np.array([ord(character)])
+            alone = options.split_on == DEFAULT_SPLIT and not options.char_ngrams
+            if splitting.matching(codes, options.split_on)[0]:
+                character = _BETWEEN
+            elif alone and splitting.matching(codes, splitting.SINGLE_CHARACTER_WORDS)[0]:
+                character = _BETWEEN + character + _BETWEEN
         if len(self) < _MOST_REMEMBERED:
             self[code] = character
-        return str(character)
+        return character
+
+    @staticmethod
+    def _depends_on_neighbours(character: str) -> bool:
+        spaceless = splitting.matching(np.array([ord(character)]), rules.SPACELESS_LETTER)[0]
+        return spaceless or character in ("Σ", rules.JOINER, rules.KEYCAP) or character in rules.pictographs()
+
+
+@functools.cache
+def _usual_forms() -> dict[int, str]:
+    return str.maketrans(rules.usual_forms())
 
 
 class ShortTextTokenizer:
     def __init__(self, options: TextOptions) -> None:
         self._options, self._characters = options, _Characters(options)
-        self._stopped = {word.decode() for word in stop_tokens(options).to_pylist()} if options.stop_words else set()
+        stopped = stop_words_of(options).by_length if options.stop_words else {}
+        self._stopped = {length: {tuple(map(bytes.decode, each)) for each in stopped[length]} for length in stopped}
 
     @staticmethod
     def serves(options: TextOptions) -> bool:
@@ -49,10 +65,23 @@ class ShortTextTokenizer:
             return False
         return bool(splitting.matching(np.array(list(b" \r\n")), options.split_on).all())
 
-    def tokens(self, text: str) -> list[str]:
-        """Takes a text with no lone surrogate."""
-        words = unicodedata.normalize("NFC", text).translate(self._characters).split(_BETWEEN)
-        words = [word for word in words if word and word not in self._stopped]
+    def tokens(self, text: str) -> list[str] | None:
+        """Takes a text with no lone surrogate. None if the tokenizer must decide."""
+        if self._options.tokenizer >= 2 and not text.isascii():
+            text = text.translate(_usual_forms())
+        text = unicodedata.normalize("NFC", text).translate(self._characters)
+        words = list(filter(None, text.split(_BETWEEN)))
+        if _UNDECIDED in text or 4 * max(map(len, words), default=0) > rules.LONGEST_TOKEN:
+            return None
+        if self._stopped:
+            struck = {
+                start + place
+                for length, stopped in self._stopped.items()
+                for start in range(len(words))
+                if tuple(words[start : start + length]) in stopped
+                for place in range(length)
+            }
+            words = [word for place, word in enumerate(words) if place not in struck]
         if not self._options.char_ngrams:
             return words
         low, high = self._options.char_ngrams

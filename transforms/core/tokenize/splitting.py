@@ -13,15 +13,16 @@ import pyarrow.compute as pc
 
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.errors import InputError
-from gramsift.transforms.core.settings.features import DEFAULT_SPLIT
+from gramsift.transforms.core.settings.features import DEFAULT_SPLIT, TextOptions
+from gramsift.transforms.core.tokenize import unicode_rules as rules
+from gramsift.transforms.core.tokenize.tokens import Fragments
 
 SINGLE_CHARACTER_WORDS = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
 WORD_START, WORD_END = "<", ">"
+_EMOJI_EDGE = "\1"  # the default pattern splits on it, so the kernel has left none in the strings
 
 _ESCAPED = r"\\[pP](?:\{\^?\w+\}|\w)|\\[dDsSwWtnrf]|\\[^\w]"
 _ONE_CLASS = re.compile(rf"(?:\[\^?+(?:\[:\^?\w+:\]|\\[^QE]|[^\]\[\\])+\]|{_ESCAPED}|[^\\^$.|?*+()\[\]{{}}])\+?")
-
-Fragments = tuple[pa.Array, np.ndarray]
 
 
 @functools.cache
@@ -39,15 +40,33 @@ def is_character_class(pattern: str) -> bool:
     return bool(_ONE_CLASS.fullmatch(pattern))
 
 
-def normalized(strings: pa.Array, keep_case: bool) -> pa.LargeStringArray:
-    """NFC, then lower case, one character at a time."""
-    data, _ = ragged.bytes_of(strings)
+def normalized(strings: pa.Array, options: TextOptions) -> pa.LargeStringArray:
+    """Under tokenizer 2 the usual forms; then NFC; then lower case, one character at a time."""
+    text = str(ragged.bytes_of(strings)[0].data, "utf-8")
     strings = strings.cast(pa.large_string())
+    if options.tokenizer >= 2 and not text.isascii():
+        strings = _in_usual_forms(strings)
+        strings = pc.replace_substring_regex(strings, *rules.stray_joiners()) if rules.JOINER in text else strings
+        text = str(ragged.bytes_of(strings)[0].data, "utf-8")
     # Arrow's own NFC does not compose. Every part of a normalised text is normalised, so one check covers all.
-    if not unicodedata.is_normalized("NFC", str(data.data, "utf-8")):
+    if not unicodedata.is_normalized("NFC", text):
         compose = functools.partial(unicodedata.normalize, "NFC")
         strings = pa.array(map(compose, strings.fill_null("").to_pylist()), pa.large_string())
-    return in_case(strings, keep_case)
+    if options.tokenizer >= 2 and not options.keep_case and "Σ" in text:
+        strings = pc.replace_substring_regex(strings, *rules.FINAL_SIGMA)
+    return in_case(strings, options.keep_case)
+
+
+def _in_usual_forms(strings: pa.Array) -> pa.Array:
+    codes, present = _code_points(strings)
+    characters, forms = list(map(chr, present.tolist())), rules.usual_forms()
+    if forms.keys().isdisjoint(characters):
+        return strings
+    place = np.zeros(present[-1] + 1, np.int32)
+    place[present] = np.arange(len(present))
+    spellings = pa.array([forms.get(each, each) for each in characters], pa.large_string())
+    data, offsets = ragged.bytes_of(spellings.take(place[codes]))
+    return ragged.strings_from(data, offsets[_first_characters(strings)]).cast(pa.large_string())
 
 
 def in_case(strings: pa.Array, keep_case: bool) -> pa.Array:
@@ -60,32 +79,61 @@ def matching(characters: np.ndarray, pattern: str) -> np.ndarray:
     return ragged.to_numpy(pc.match_substring_regex(as_text, pattern))
 
 
+def _code_points(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Those of all the strings, end to end; and the distinct ones, ascending."""
+    codes = np.frombuffer(str(ragged.bytes_of(strings)[0].data, "utf-8").encode("utf-32-le"), np.uint32)
+    occurs = np.zeros(int(codes.max(initial=0)) + 1, bool)
+    occurs[codes] = True
+    return codes, np.flatnonzero(occurs)
+
+
+def _first_characters(strings: pa.Array) -> np.ndarray:
+    return ragged.offsets_of(ragged.to_numpy(pc.utf8_length(strings.cast(pa.large_string())), 0))
+
+
 def _characters(strings: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The bytes, where each character starts in them (and the last one ends), and each string's first character."""
     data, _ = ragged.bytes_of(strings)
-    starts = np.append(np.flatnonzero((data & 0xC0) != 0x80), len(data))
-    return data, starts, ragged.offsets_of(ragged.to_numpy(pc.utf8_length(strings.cast(pa.large_string())), 0))
+    return data, np.append(np.flatnonzero((data & 0xC0) != 0x80), len(data)), _first_characters(strings)
 
 
-def split_on_class(strings: pa.Array, pattern: str, single_character_words: bool) -> Fragments:
+def split_on_class(strings: pa.Array, options: TextOptions) -> Fragments:
     """Splits with a table of the characters that occur, which is many times faster than matching the pattern."""
-    data, byte_starts, string_starts = _characters(strings)
-    codes = np.frombuffer(str(data.data, "utf-8").encode("utf-32-le"), np.uint32)
-    occurs = np.zeros(int(codes.max(initial=0)) + 1, bool)
-    occurs[codes] = True
-    present = np.flatnonzero(occurs)
-    kinds = np.zeros(len(occurs), np.uint8)  # 0 between words, 1 within a word, 2 a word by itself
-    kinds[present] = ~matching(present, pattern)
-    if single_character_words and pattern == DEFAULT_SPLIT:
-        kinds[present] <<= matching(present, SINGLE_CHARACTER_WORDS)
-    kind = kinds[codes]
+    codes, present = _code_points(strings)
+    by_script = options.split_on == DEFAULT_SPLIT and not options.char_ngrams
+    with_emoji = options.tokenizer >= 2 and options.split_on == DEFAULT_SPLIT and _has_emoji(present)
+    if with_emoji:
+        strings = pc.replace_substring_regex(strings, rules.emoji(), rf"{_EMOJI_EDGE}\0{_EMOJI_EDGE}")
+        codes, present = _code_points(strings)
 
+    def table(pattern: str) -> np.ndarray:
+        found = np.zeros(present.max(initial=0) + 1, np.uint8)
+        found[present] = matching(present, pattern)
+        return found
+
+    data, byte_starts, string_starts = _characters(strings)
+    kinds = 1 - table(options.split_on)  # 0 between words, 1 within a word, 2 a word by itself
+    kind = (kinds << table(SINGLE_CHARACTER_WORDS) if by_script else kinds)[codes]
+    if with_emoji:
+        edge = codes == ord(_EMOJI_EDGE)
+        kind[np.logical_xor.accumulate(edge) & ~edge] = 1
     continues = np.zeros(len(kind) + 1, bool)  # this character and the one before it are in one word
-    continues[1:-1] = (kind[1:] == 1) & (kind[:-1] == 1)
+    if options.tokenizer >= 2 and by_script and (spaceless := table(rules.SPACELESS_LETTER)).any():
+        is_mark = np.append(table(r"\pM")[codes] > 0, False)
+        is_mark[string_starts] = False
+        base = np.maximum.accumulate(np.where(is_mark, 0, np.arange(len(is_mark))))[:-1]  # that each mark sits on
+        in_letter = spaceless[codes[base]] > 0
+        kind[in_letter], continues[:-1] = 2, in_letter & is_mark[:-1]
+    continues[1:-1] |= (kind[1:] == 1) & (kind[:-1] == 1)
     continues[string_starts] = False
     firsts = np.flatnonzero((kind > 0) & ~continues[:-1])
     lasts = np.flatnonzero((kind > 0) & ~continues[1:])
     return _spans(data, byte_starts[firsts], byte_starts[lasts + 1]), np.searchsorted(firsts, string_starts)
+
+
+def _has_emoji(present: np.ndarray) -> bool:
+    wide = set(map(chr, present[present > 0xFF].tolist()))
+    return bool(wide) and (rules.KEYCAP in wide or not wide.isdisjoint(rules.pictographs()))
 
 
 def _spans(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> pa.LargeBinaryArray:

@@ -11,7 +11,9 @@ from gramsift.transforms.core.arrays.string_table import StringTable
 from gramsift.transforms.core.errors import InputError
 from gramsift.transforms.core.settings.features import Feature, RowOptions
 from gramsift.transforms.core.tokenize.labels import RowLabels, in_millionths, read_labels, read_weights
-from gramsift.transforms.core.tokenize.tokenizer import Tokenizer, Tokens
+from gramsift.transforms.core.tokenize.row_costs import batch_cost
+from gramsift.transforms.core.tokenize.tokenizer import Tokenizer
+from gramsift.transforms.core.tokenize.tokens import Tokens
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +53,7 @@ class BatchBuilder:
     """Tokenizes Arrow batches as they come, and keeps none of their text."""
 
     def __init__(self, features: tuple[Feature, ...], options: RowOptions) -> None:
-        self.cost = 0  # bytes of text, scaled up for the settings that make more of each byte
+        self._text_cost = 0
         self._features, self._options = features, options
         self._tokenizers = [Tokenizer(feature.options) for feature in features]
         self._label_names = StringTable()
@@ -59,12 +61,17 @@ class BatchBuilder:
         self._label_counts = [np.zeros(0, np.int64)]
         self._weights = [np.zeros(0, np.int64)]
 
+    @property
+    def cost(self) -> int:
+        """As `row_costs.py` counts it. Text of few distinct words costs its size, and other text more."""
+        return max(self._text_cost, sum(tokenizer.word_cost for tokenizer in self._tokenizers))
+
     def add(self, batch: pa.RecordBatch) -> None:
         """Takes a batch that has passed `RowCheck`."""
         options = self._options
         for feature, tokenizer in zip(self._features, self._tokenizers, strict=True):
             tokenizer.add(batch[feature.column])
-        self.cost += text_cost(batch, self._features)
+        self._text_cost += batch_cost(batch, self._features, options)
         if options.label:
             labels = read_labels(batch[options.label], options)
             self._label_ids.append(self._label_names.add(labels.names)[labels.ids])
@@ -80,13 +87,3 @@ class BatchBuilder:
         labels = RowLabels(self._label_names.strings(), np.concatenate(self._label_ids), offsets)
         tokens = tuple(tokenizer.finish(keep_every_token) for tokenizer in self._tokenizers)
         return TokenBatch(tokens, labels, np.concatenate(self._weights))
-
-
-def text_cost(batch: pa.RecordBatch, features: tuple[Feature, ...]) -> int:
-    """The size in bytes of ordinary text that would take as much memory to count as this batch."""
-    cost = 8 * len(batch)
-    for feature in features:
-        low, high = feature.options.char_ngrams or (0, -1)
-        # Ordinary text has a token in every six bytes or so. Character n-grams have one in every byte, for each length.
-        cost += ragged.cells_of(batch[feature.column])[0].nbytes * max(1, 6 * (high - low + 1))
-    return cost

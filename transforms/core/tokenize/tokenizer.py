@@ -6,7 +6,7 @@ then dealt with once for each distinct chunk, not once for each token.
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,37 +19,13 @@ from gramsift.transforms.core.arrays.string_table import StringTable
 from gramsift.transforms.core.errors import InputError
 from gramsift.transforms.core.settings.features import TextOptions
 from gramsift.transforms.core.tokenize import splitting
+from gramsift.transforms.core.tokenize.stop_words import StopWords
+from gramsift.transforms.core.tokenize.tokens import Fragments, Tokens
+from gramsift.transforms.core.tokenize.unicode_rules import KEYCAP_SIGNS, LONGEST_TOKEN
 
-TOKENIZER_VERSION = 1
-
-_SCAN_BYTES = 1 << 18  # a stretch of text and its spans stay in the cache between the two kernels
-_REFINE_BYTES = 1 << 20  # splitting needs some 40 bytes of scratch for each byte
+_SCAN_BYTES = 1 << 18  # a piece of text and its spans stay in the cache between the two kernels
 _IN_CHUNK = 256
 MATCH_MARK = 0xFF  # never part of UTF-8, so it can stand for a match of the pattern
-
-
-@dataclasses.dataclass(frozen=True)
-class Tokens:
-    """A batch of tokenized rows. A row is any number of runs, and no n-gram crosses from one run to the next."""
-
-    words: pa.LargeBinaryArray  # distinct
-    ids: np.ndarray  # (tokens,) int32 into `words`
-    run_offsets: np.ndarray  # (runs + 1,) into `ids`
-    row_offsets: np.ndarray  # (rows + 1,) into the runs
-    dropped: int = 0
-
-    def ngrams_per_run(self, lengths: range) -> np.ndarray:
-        tokens = np.diff(self.run_offsets)
-        return sum((np.maximum(tokens - (length - 1), 0) for length in lengths), np.zeros_like(tokens))
-
-    def spell(self, columns: list[np.ndarray]) -> pa.LargeBinaryArray:
-        """The text of n-grams, given one array of word ids for each position."""
-        parts = [self.words.take(ids) for ids in columns]
-        return parts[0] if len(parts) == 1 else pc.binary_join_element_wise(*parts, pa.scalar(b" ", pa.large_binary()))
-
-    def spell_at(self, starts: np.ndarray, length: int) -> pa.LargeBinaryArray:
-        """The text of the n-grams that begin at these tokens."""
-        return self.spell([self.ids[starts + word] for word in range(length)])
 
 
 @kernel
@@ -72,26 +48,39 @@ def _find_chunks(
         ends[string] = count >> u64(1)
 
 
+class _ByteTables(NamedTuple):
+    """The kernel's tables have [in a chunk: 1 bit | mapped byte]."""
+
+    for_ascii: np.ndarray
+    for_unicode: np.ndarray
+    unsettled: np.ndarray  # the bytes that make a chunk need splitting again
+
+
 @functools.cache
-def _byte_tables(pattern: str, keep_case: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The kernel's table of [in a chunk: 1 bit | mapped byte], and which bytes make a chunk need splitting again."""
+def _byte_tables(pattern: str, keep_case: bool) -> _ByteTables:
     mapped = np.arange(256, dtype=np.uint16)
     if not splitting.is_character_class(pattern):
-        return mapped | np.where(mapped == MATCH_MARK, 0, _IN_CHUNK).astype(np.uint16), np.zeros(256, bool)
+        table = mapped | np.where(mapped == MATCH_MARK, 0, _IN_CHUNK).astype(np.uint16)
+        return _ByteTables(table, table, np.zeros(256, bool))
     if not keep_case:
         mapped[ord("A") : ord("Z") + 1] += ord("a") - ord("A")
     plain = np.append(~splitting.matching(mapped[:128], pattern), np.zeros(128, bool))
-    # NFC can join a letter, <, = or > to the mark after it, so none of them may be cut off before NFC.
-    composes = np.array([byte >= 128 or chr(byte).isalpha() or chr(byte) in "<=>" for byte in range(256)])
-    unsettled = ~plain | (mapped != np.arange(256))
-    return mapped | np.where(plain | composes, _IN_CHUNK, 0).astype(np.uint16), unsettled
+    # NFC can join a letter, <, = or > to the mark after it, and a keycap starts with a sign. None may be cut off first.
+    joins = np.array([byte >= 128 or chr(byte).isalpha() or chr(byte) in f"<=>{KEYCAP_SIGNS}" for byte in range(256)])
+    tables = (mapped | np.where(in_chunk, _IN_CHUNK, 0).astype(np.uint16) for in_chunk in (plain, plain | joins))
+    return _ByteTables(next(tables), next(tables), ~plain | (mapped != np.arange(256)))
 
 
 def _holding(strings: pa.Array, marked_bytes: np.ndarray) -> np.ndarray:
     """Whether each string holds one of the marked bytes."""
     data, offsets = ragged.bytes_of(strings)
-    marked = np.frombuffer(data.tobytes().translate(marked_bytes.tobytes()), bool)  # indexing would widen each byte
-    return ragged.sum_lists(marked, offsets) > 0 if marked.any() else np.zeros(len(strings), bool)
+    holding = np.zeros(len(strings), bool)
+    for first, last in ragged.cut_points(offsets, _SCAN_BYTES):
+        # Indexing would widen each byte.
+        marked = np.frombuffer(data[offsets[first] : offsets[last]].tobytes().translate(marked_bytes.tobytes()), bool)
+        if marked.any():
+            holding[first:last] = ragged.sum_lists(marked, offsets[first : last + 1] - offsets[first]) > 0
+    return holding
 
 
 def _byte_set(members: bytes) -> np.ndarray:
@@ -105,6 +94,7 @@ class Tokenizer:
         splitting.check_pattern(options.split_on)
         self._options = options
         self._chunks = StringTable()
+        self._longest_to_split = 0  # in bytes, of the chunks of long rows
         self._ids = [np.zeros(0, np.int32)]
         self._run_lengths = [np.zeros(0, np.int64)]
         self._row_lengths = [np.zeros(0, np.int64)]
@@ -118,7 +108,7 @@ class Tokenizer:
             return
         self._row_lengths.append(np.diff(offsets))
         if not splitting.is_character_class(self._options.split_on):
-            text = splitting.normalized(strings, self._options.keep_case)
+            text = splitting.normalized(strings, self._options)
             strings = pc.replace_substring_regex(text, self._options.split_on, bytes([MATCH_MARK]))
         data, offsets = ragged.bytes_of(strings)
         for first, last in ragged.cut_points(offsets, _SCAN_BYTES):
@@ -126,36 +116,53 @@ class Tokenizer:
 
     def _scan(self, data: np.ndarray, offsets: np.ndarray) -> None:
         data.flags.writeable = False  # one compiled variant serves all buffers
-        table, _ = _byte_tables(self._options.split_on, self._options.keep_case)
+        tables, is_ascii = _byte_tables(self._options.split_on, self._options.keep_case), data.max(initial=0) < 128
         mapped = np.empty(len(data) + PADDING, np.uint8)
         edges = np.empty(len(data) + len(offsets), np.int64)
         chunk_offsets = np.zeros(len(offsets), np.int64)
-        _find_chunks(data, offsets, table, mapped, edges, chunk_offsets[1:])
-        if data.max(initial=0) >= 128:  # NFC comes before lower case, so a letter that a mark may follow keeps its own
+        _find_chunks(
+            data, offsets, tables.for_ascii if is_ascii else tables.for_unicode, mapped, edges, chunk_offsets[1:]
+        )
+        if not is_ascii:  # NFC comes before lower case, so a letter that a mark may follow keeps its own
             before = np.flatnonzero((data[1:] >= 128) & (data[:-1] < 128))
             mapped[before] = data[before]
         self._ids.append(self._chunks.add_spans(mapped, edges[: 2 * chunk_offsets[-1]], len(data)))
         self._run_lengths.append(np.diff(chunk_offsets))
+        if self._options.char_ngrams or not is_ascii:
+            spans = edges[: 2 * chunk_offsets[-1]] if len(data) > 2 * _SCAN_BYTES else edges[:0]
+            self._longest_to_split = max(self._longest_to_split, int((spans[1::2] - spans[::2]).max(initial=0)))
 
-    def finish(self, keep_every_token: bool = False) -> Tokens:
-        """`keep_every_token` also keeps the tokens that a vocabulary's text file cannot hold."""
+    @property
+    def word_cost(self) -> int:
+        """The cost of the distinct chunks, as `row_costs.py` counts it. Ordinary text has few."""
+        low, high = self._options.char_ngrams or (1, 0)
+        pieces = 10 * (high - low + 1)  # a distinct chunk can have a new character n-gram of each length at each byte
+        return 20 * self._chunks.size + (2 + pieces) * self._chunks.stored_bytes + 12 * self._longest_to_split
+
+    def words(self, keep_every_token: bool = False) -> Tokens:
+        """The tokens before stop words go. `keep_every_token` keeps those that a vocabulary's text file cannot hold."""
         options = self._options
         runs, rows = (ragged.offsets_of(np.concatenate(lengths)) for lengths in (self._run_lengths, self._row_lengths))
         tokens = Tokens(self._chunks.strings(), np.concatenate(self._ids), runs, rows)
-        self._ids.clear()
+        self._ids, self._chunks = [], StringTable()
         if not options.pretokenized:
-            _, unsettled = _byte_tables(options.split_on, options.keep_case)
-            tokens = _replace(tokens, _holding(tokens.words, unsettled), self._split)
-        if not keep_every_token:
-            empty = ragged.to_numpy(pc.binary_length(tokens.words)) == 0
-            kept = _replace(tokens, empty | _holding(tokens.words, _byte_set(b"\r\n")), _nothing)
-            tokens = dataclasses.replace(kept, dropped=len(tokens.ids) - len(kept.ids))
+            unsettled = _byte_tables(options.split_on, options.keep_case).unsettled
+            tokens = tokens.rewritten(_holding(tokens.words, unsettled), self._split)
+        if keep_every_token:
+            return tokens
+        lengths = ragged.to_numpy(pc.binary_length(tokens.words))
+        long = (lengths > LONGEST_TOKEN) & (options.tokenizer >= 2)
+        kept = tokens.without(long | (lengths == 0) | _holding(tokens.words, _byte_set(b"\r\n")))
+        too_long = int(long[tokens.ids].sum()) if long.any() else 0
+        return dataclasses.replace(kept, dropped=len(tokens.ids) - len(kept.ids), too_long=too_long)
+
+    def finish(self, keep_every_token: bool = False) -> Tokens:
+        options, tokens = self._options, self.words(keep_every_token)
         if options.stop_words:
-            stopped = pc.is_in(tokens.words, stop_tokens(options))
-            tokens = _replace(tokens, ragged.to_numpy(stopped), _nothing)
+            tokens = stop_words_of(options).removed_from(tokens)
         if lengths := options.char_ngrams:
             everything = np.ones(len(tokens.words), bool)
-            tokens = _replace(tokens, everything, lambda words: splitting.character_ngrams(words, lengths))
+            tokens = tokens.rewritten(everything, lambda words: splitting.character_ngrams(words, lengths))
         if options.ngrams[1] > 1 and (spaced := _holding(tokens.words, _byte_set(b" "))).any():
             word = tokens.words[int(spaced.argmax())].as_py().decode(errors="replace")
             raise InputError(
@@ -164,9 +171,8 @@ class Tokenizer:
             )
         return tokens
 
-    def _split(self, chunks: pa.Array) -> splitting.Fragments:
-        text = splitting.normalized(chunks, self._options.keep_case)
-        return splitting.split_on_class(text, self._options.split_on, not self._options.char_ngrams)
+    def _split(self, chunks: pa.Array) -> Fragments:
+        return splitting.split_on_class(splitting.normalized(chunks, self._options), self._options)
 
 
 def tokenize(column: pa.Array, options: TextOptions) -> Tokens:
@@ -176,39 +182,12 @@ def tokenize(column: pa.Array, options: TextOptions) -> Tokens:
 
 
 @functools.lru_cache(maxsize=16)
-def stop_tokens(options: TextOptions) -> pa.LargeBinaryArray:
-    """The stop words as the tokenizer would see them: `Don't` stops `don` and `t`."""
-    words = pa.array(options.stop_words, pa.large_string())
-    plain = dataclasses.replace(options, stop_words=(), ngrams=(1, 1), char_ngrams=None)
-    tokens = tokenize(words, plain)
-    return tokens.words
+def stop_words_of(options: TextOptions) -> StopWords:
+    """As the tokenizer would see them: `Don't` is `don` and `t`."""
+    tokenizer = Tokenizer(options if options.tokenizer >= 2 else dataclasses.replace(options, char_ngrams=None))
+    tokenizer.add(pa.array(options.stop_words, pa.large_string()))
+    return StopWords.of(tokenizer.words(), options.tokenizer)
 
 
 def _is_integer(strings: pa.Array) -> bool:
     return bool(pa.types.is_integer(strings.type))
-
-
-def _nothing(words: pa.Array) -> splitting.Fragments:
-    return words[:0], np.zeros(len(words) + 1, np.int64)
-
-
-def _replace(tokens: Tokens, chosen: np.ndarray, rewrite: Callable[[pa.Array], splitting.Fragments]) -> Tokens:
-    """Puts, in the place of each chosen word, the pieces that `rewrite` makes of it."""
-    if not chosen.any():
-        return tokens
-    table = StringTable(len(tokens.words))
-    piece_ids = [table.add(tokens.words.filter(~chosen))]
-    piece_counts = [np.ones(table.size, np.int64)]
-    words = tokens.words.filter(chosen)
-    for first, last in ragged.cut_points(ragged.bytes_of(words)[1], _REFINE_BYTES):
-        pieces, offsets = rewrite(words[first:last])
-        piece_ids.append(table.add(pieces))
-        piece_counts.append(np.diff(offsets))
-    counts = np.concatenate(piece_counts)
-    lists = pa.LargeListArray.from_arrays(ragged.offsets_of(counts), np.concatenate(piece_ids))
-    by_word = lists.take(np.argsort(np.argsort(chosen, kind="stable"), kind="stable"))
-    if (counts == 1).all():
-        return dataclasses.replace(tokens, words=table.strings(), ids=ragged.to_numpy(by_word.values)[tokens.ids])
-    by_token = by_word.take(tokens.ids)
-    ids, run_offsets = np.array(by_token.values), ragged.to_numpy(by_token.offsets)[tokens.run_offsets]
-    return dataclasses.replace(tokens, words=table.strings(), ids=ids, run_offsets=run_offsets)
