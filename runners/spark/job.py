@@ -4,6 +4,7 @@ import collections
 import concurrent.futures
 import contextlib
 import functools
+import importlib
 import pickle
 import uuid
 from collections.abc import Iterator
@@ -88,7 +89,6 @@ class SparkJob:
 
     def _run_stage(self, stage: Stage) -> list[bytes]:
         from pyspark import StorageLevel
-        from pyspark.sql.functions import col
         from pyspark.sql.pandas.types import from_arrow_schema
 
         if (rows := self._input_of(stage)) is None:
@@ -102,22 +102,22 @@ class SparkJob:
             # Unlike a local checkpoint, this is made again from its inputs if an executor is lost.
             self._kept[stage.number] = output.persist(StorageLevel.DISK_ONLY)
         reports: list[bytes] = []
-        for row in self._collect(output.where(col("channel").isin(collected)), stage):
+        for row in self._collect(output.where(output["channel"].isin(collected)), stage):
             if row.channel == FAILURE:
                 raise RuntimeError(row.value.decode())
             (reports if row.channel == REPORT else self._sides[row.channel]).append(bytes(row.value))
         filled = {number for report in reports for number in pickle.loads(report).sent_bytes} - set(collected)
-        self._frames |= {number: output.where(col("channel") == number) for number in filled}
+        self._frames |= {number: output.where(output["channel"] == number) for number in filled}
         self._release_all_read(stage)
         return reports
 
     def _input_of(self, stage: Stage) -> Any:
         """None if the stage has no input, and so nothing to do."""
-        from pyspark.sql.functions import lit
-
         if stage.route == Route.IMPULSE:
             # The first has idle tasks beside it, whose workers import Beam meanwhile and not in a later stage.
             tasks = self._tasks() if stage.number == 0 else 1
+            # The usual module takes a session for a remote one only if the environment says so.
+            lit = importlib.import_module(f"pyspark.sql{'' if self._context else '.connect'}.functions").lit
             return self._spark.range(0, 1, 1, tasks).select(
                 *(lit(bytearray()).alias(name) for name in ("key", "value"))
             )

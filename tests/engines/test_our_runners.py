@@ -113,7 +113,8 @@ def test_a_python_error_arrives_as_itself(our_engine):
     assert str(explain_failure(raised.value)).startswith("The job failed: ZeroDivisionError: division by zero")
 
 
-def test_the_doctor_asks_a_worker_and_names_one_without_gramsift(our_engine, tmp_path):
+def test_the_doctor_asks_a_worker_and_names_one_without_gramsift(monkeypatch, our_engine, tmp_path):
+    monkeypatch.chdir(tmp_path)  # a worker imports from there, and the checkout has a folder named gramsift
     well = call("doctor", runner=our_engine.name)
     assert well.status == 0 and "ok  workers: Python 3." in well.out and sys.executable in well.out
     venv.create(tmp_path / "bare", symlinks=True)
