@@ -3,10 +3,11 @@
 import contextlib
 import dataclasses
 import fnmatch
+import io
 import zipfile
 import zlib
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
 
 from gramsift.pipeline.input.globs import NOT_DATA
 from gramsift.pipeline.input.input_file import InputFile
@@ -16,10 +17,33 @@ from gramsift.transforms.core.errors import InputError, printable
 _MOST_LISTED = 20
 
 
+class _Ranges(io.RawIOBase):
+    """A file in a store, for `zipfile`. That seeks to the very end, which GCS refuses."""
+
+    def __init__(self, stored: Any) -> None:
+        self._stored, self._at = stored, 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._at = max(0, offset + (0, self._at, self._stored.size())[whence])
+        return self._at
+
+    def read(self, size: int = -1) -> bytes:
+        left = self._stored.size() - self._at
+        data = self._stored.read_at(left if size < 0 else min(size, left), self._at) if left > 0 and size else b""
+        self._at += len(data)
+        return data
+
+
 @contextlib.contextmanager
 def opened(path: str) -> Iterator[zipfile.ZipFile]:
     try:
-        with files.open_file(path) as stream, zipfile.ZipFile(stream) as archive:
+        with (
+            files.open_file(path) as stream,
+            zipfile.ZipFile(stream if files.is_local(path) else _Ranges(stream)) as archive,
+        ):
             yield archive
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise InputError(f"{path} is damaged, or is no zip archive: {printable(str(error))}") from None

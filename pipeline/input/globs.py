@@ -22,12 +22,32 @@ def matching_files(pattern: str) -> list[Entry]:
     if first is None:
         return []
     start = "/".join(parts[:first]) or "/" * bool(first)
+    if not files.is_local(start):
+        return [
+            each for each in files.entries(start) if _is_match(each.path[len(start) + 1 :].split("/"), parts[first:])
+        ]
     return list(dict.fromkeys(_matches(Entry(start, None, 0), parts[first:], ())))
 
 
+def _is_match(names: list[str], parts: list[str]) -> bool:
+    """As `_matches`, for the path of one file in a store."""
+    if not parts or parts == ["**"]:
+        return not any(map(NOT_DATA.search, names))
+    if not names:
+        return False
+    if parts[0] == "**":
+        return _is_match(names, parts[1:]) or (not NOT_DATA.search(names[0]) and _is_match(names[1:], parts))
+    return (
+        _may_match(names[0], parts[0]) and fnmatch.fnmatchcase(names[0], parts[0]) and _is_match(names[1:], parts[1:])
+    )
+
+
+def _may_match(name: str, part: str) -> bool:
+    """A name that would be left out is kept where the pattern spells it, as in `_raw*/a.csv`."""
+    return not NOT_DATA.search(name) or bool(NOT_DATA.search(part))
+
+
 def _children(folder: str) -> list[Entry]:
-    if not files.is_local(folder):
-        return files.entries(folder, recursive=False)
     paths = [os.path.join(folder, name) for name in (os.listdir(folder or ".") if os.path.isdir(folder or ".") else ())]
     # A link to nothing stands for a file that is missing, which is an error once it is read.
     return [files.status(path) or Entry(path, 0, 0) for path in paths]
@@ -38,15 +58,15 @@ def _name(entry: Entry) -> str:
 
 
 def _is_loop(folder: str, above: tuple[str, ...]) -> bool:
-    return files.is_local(folder) and os.path.realpath(folder) in above
+    return os.path.realpath(folder) in above
 
 
 def _below(entry: Entry, above: tuple[str, ...] = ()) -> Iterator[Entry]:
     if entry.size is not None:
         yield entry
     elif not files.is_local(entry.path):  # one listing, where a request for each folder would be slow
-        for each in files.entries(entry.path, recursive=True):
-            if each.size is not None and not any(map(NOT_DATA.search, each.path[len(entry.path) :].split("/"))):
+        for each in files.entries(entry.path):
+            if not any(map(NOT_DATA.search, each.path[len(entry.path) :].split("/"))):
                 yield each
     elif not _is_loop(entry.path, above):
         for child in _children(entry.path):
@@ -65,8 +85,7 @@ def _matches(entry: Entry, parts: list[str], above: tuple[str, ...]) -> Iterator
     if part == "**":
         yield from _matches(entry, rest, ())
     for child in _children(entry.path):
-        # A name that would be left out is kept where the pattern spells it, as in `_raw*/a.csv`.
-        if NOT_DATA.search(_name(child)) and not NOT_DATA.search(part):
+        if not _may_match(_name(child), part):
             continue
         if part == "**":
             yield from _matches(child, parts, (*above, os.path.realpath(entry.path)))

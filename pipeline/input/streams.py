@@ -42,8 +42,7 @@ def open_stored(path: str) -> pa.NativeFile:
 
 def read_range(path: str, start: int, size: int) -> bytes:
     with open_stored(path) as stream:
-        stream.seek(start)
-        return stream.read(size)  # type: ignore[no-any-return]
+        return stream.read_at(min(size, stream.size() - start), start) if start < stream.size() else b""  # type: ignore[no-any-return]
 
 
 def compression_of(file: InputFile) -> str | None:
@@ -71,7 +70,9 @@ def open_decoded(
         if not is_utf8(encoding):
             stream = pa.transcoding_input_stream(stream, encoding, "utf-8")
         try:
-            if stream is stored:
+            if stream is stored and start == stored.size():  # GCS refuses to seek there
+                stream = pa.BufferReader(b"")
+            elif stream is stored:
                 stream.seek(start)
             elif start:
                 stream.read(start)

@@ -96,9 +96,9 @@ class StoredRecords:
 
     def _spans_of(self, output: Output, part: Part) -> list[Span]:
         with _naming(output.path_of(part)), files.open_file(output.path_of(part)) as stream:
-            stream.seek(0, os.SEEK_END)
-            if stream.tell() != part.bytes:
-                raise InputError(f"it has {stream.tell():,} bytes, and the manifest says {part.bytes:,}")
+            size = os.fstat(stream.fileno()).st_size if files.is_local(output.path_of(part)) else stream.size()
+            if size != part.bytes:
+                raise InputError(f"it has {size:,} bytes, and the manifest says {part.bytes:,}")
             if output.records.format == "parquet":
                 footer = pq.read_metadata(stream)
                 sizes = [_row_group_size(footer.row_group(index)) for index in range(footer.num_row_groups)]

@@ -48,6 +48,7 @@ def test_folders_and_globs(store):
     for name in (*data, "_SUCCESS", "day=1/.hidden.csv", "_raw/x.csv", "../d-more/y.csv"):
         store.put(os.path.normpath(f"d/{name}"), f"text,label\n{name},a\n".encode())
     store.put("d/empty.csv", b"")
+    store.put("d/header.csv", b"text,label\n")
     expected = {
         **dict.fromkeys(("d", "d/", "d/*", "d/**", "d/**/*.csv"), data),
         "d/*.csv": ["top.csv"],

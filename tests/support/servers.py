@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import json
 import socket
+import string
 import subprocess
 import time
 import urllib.parse
@@ -151,14 +152,21 @@ def gcs(folder):
 @contextlib.contextmanager
 def hdfs(folder):
     rpc, web = _free_ports(2)
-    command = ["java", "-XX:TieredStopAtLevel=1", "-Xmx1g", "-Duser.name=tester", f"-Dtest.build.data={folder}"]
+    command = [
+        "env",
+        "HADOOP_USER_NAME=tester",
+        "java",
+        "-XX:TieredStopAtLevel=1",
+        "-Xmx1g",
+        f"-Dtest.build.data={folder}",
+    ]
     command += ["-cp", f"{PROGRAMS}/hadoop/*", "org.apache.hadoop.test.MiniDFSClusterManager"]
     command += ["-format", "-nnport", str(rpc), "-httpport", str(web)]
 
     def put(name, body):
         url = f"http://127.0.0.1:{web}/webhdfs/v1/top/{urllib.parse.quote(name)}"
         found = _request("PUT", f"{url}?op=CREATE&overwrite=true&noredirect=true&user.name=tester")
-        _request("PUT", json.loads(found)["Location"], body)
+        _request("PUT", urllib.parse.quote(json.loads(found)["Location"], string.punctuation), body)
 
     options = ["--hdfs_host=127.0.0.1", f"--hdfs_port={web}", "--hdfs_user=tester", "--hdfs_full_urls"]
     with _running(command, folder, lambda: put(".ready", b"ready")):

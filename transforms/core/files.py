@@ -123,6 +123,8 @@ def absolute(path: str) -> str:
 
 def _entry(url: str, info: Any) -> Entry:
     """A listing can give milliseconds where one object's status does not."""
+    if info.is_file and url.startswith("hdfs://"):  # fsspec has its time under a name that Arrow does not know
+        return Entry(url, info.size, _remote(url)[0].handler.fs.info(info.path)["modificationTime"] // 1000)
     return Entry(url, info.size if info.is_file else None, (info.mtime_ns or 0) // 10**9)
 
 
@@ -133,7 +135,11 @@ def status(path: str) -> Entry | None:
             return Entry(path, None if stat.S_ISDIR(found.st_mode) else found.st_size, found.st_mtime)
         return None
     store, inner = _remote(path)
-    return None if (info := store.get_file_info(inner)).type.name == "NotFound" else _entry(path, info)
+    if (info := store.get_file_info(inner)).type.name != "NotFound":
+        return _entry(path, info)
+    return (
+        Entry(path, None, 0) if path.startswith("azfs://") and entries(path) else None
+    )  # Arrow misses `a` beside `a-b`
 
 
 def exists(path: str) -> bool:
@@ -144,13 +150,19 @@ def size(path: str) -> int | None:
     return found.size if (found := status(path)) else None
 
 
-def entries(folder: str, recursive: bool) -> list[Entry]:
-    """What is in a store's folder. A folder that is not there is empty."""
+def entries(folder: str) -> list[Entry]:
+    """Every file below a store's folder, if it is there. Stores differ on what they list of one level alone."""
     from pyarrow import fs
 
     store, inner = _remote(folder)
-    found = store.get_file_info(fs.FileSelector(inner, allow_not_found=True, recursive=recursive))
-    return [_entry(join(folder, name), info) for info in found if (name := info.path[len(inner) :].strip("/"))]
+    found = []
+    with contextlib.suppress(NotADirectoryError):
+        found = store.get_file_info(fs.FileSelector(inner, allow_not_found=True, recursive=True))
+    return [
+        _entry(join(folder, name), info)
+        for info in found
+        if info.is_file and (name := info.path[len(inner) :].strip("/"))
+    ]
 
 
 def list_files(folder: str) -> list[str]:
@@ -158,7 +170,7 @@ def list_files(folder: str) -> list[str]:
     if is_local(folder):
         found = [os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names]
     else:
-        found = [entry.path for entry in entries(folder, recursive=True) if entry.size is not None]
+        found = [entry.path for entry in entries(folder)]
     return sorted(path.removeprefix(join(folder, "")) for path in found)
 
 
@@ -215,4 +227,5 @@ def delete(path: str) -> None:
         shutil.rmtree(path, ignore_errors=True) if found.size is None else os.remove(path)
     elif found:
         store, inner = _remote(path)
-        store.delete_dir(inner) if found.size is None else store.delete_file(inner)
+        with contextlib.suppress(FileNotFoundError):  # on GCS, a folder's own marker goes last, and may never have been
+            store.delete_dir(inner) if found.size is None else store.delete_file(inner)
