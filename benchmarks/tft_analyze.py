@@ -28,11 +28,14 @@ def preprocessing(call: str, labeled: bool, **more):
     return preprocessing_fn
 
 
-def main(call: str, corpus: str, work: str, unlabeled: bool, cache: bool) -> None:
+def main(call: str, corpus: str, work: str, unlabeled: bool, cache: bool, fast: bool) -> None:
     schema = tft.DatasetMetadata.from_feature_spec(SPEC).schema
     # One pattern for each span, as in TFX. The Direct runner would join a list of them in memory.
     spans = {"even": "*[02468]", "odd": "*[13579]"} if cache else {"all": "*"}
-    sources = {name: tfxio.TFExampleRecord(f"{corpus}/{glob}.tfrecord", schema=schema) for name, glob in spans.items()}
+    kind = tfxio.TFExampleRecord
+    if fast:
+        from gramsift.pipeline.tfx import BatchTFXIO as kind
+    sources = {name: kind(f"{corpus}/{glob}.tfrecord", schema=schema) for name, glob in spans.items()}
     adapter = next(iter(sources.values())).TensorAdapterConfig()
     options = beam.options.pipeline_options.PipelineOptions(["--direct_num_workers=0"])
     with beam.Pipeline("FnApiRunner", options) as pipeline, tft_beam.Context(os.path.join(work, "temp")):
@@ -53,4 +56,5 @@ if __name__ == "__main__":
     parser.add_argument("corpus", help="a folder of TFRecords")
     parser.add_argument("--unlabeled", action="store_true")
     parser.add_argument("--cache", action="store_true", help="as two spans, with the analyzer cache on")
+    parser.add_argument("--fast", action="store_true", help="read with BatchTFXIO")
     main(**vars(parser.parse_args()))

@@ -30,6 +30,7 @@ class InputPlan:
     schema: pa.Schema  # of every batch of every shard
     shards: list[Shard]  # in the input's order
     label_names: list[str]  # of the labels 0, 1 and so on, where the files have them
+    columns: list[str]  # all that were seen, wanted or not
 
 
 def plan_input(options: InputOptions, wanted: Wanted, shard_bytes: int, workers: int) -> InputPlan:
@@ -62,7 +63,8 @@ def plan_input(options: InputOptions, wanted: Wanted, shard_bytes: int, workers:
         Shard(index, round(sum(file_range.size for file_range in ranges)), tuple(ranges), schema, wanted)
         for index, ranges in enumerate(groups)
     ]
-    return InputPlan(format, listed, schema, shards, _label_names([reader for reader, _ in filled]))
+    columns = dict.fromkeys(name for reader, names in filled for name in (*names, *reader.file.path_values()))
+    return InputPlan(format, listed, schema, shards, _label_names([reader for reader, _ in filled]), list(columns))
 
 
 def _label_names(readers: list[FileReader]) -> list[str]:
@@ -99,7 +101,7 @@ def _column_type(
         where = " and ".join(f"{kind} in {path}" for kind, path in kinds.items())
         raise InputError(f"Column {name!r} holds {where}. No one type holds them all.")
     alias = options.declared_types.get(name)
-    declared = column_types.plain_type(pa.type_for_alias(alias)) if alias else None
+    declared = column_types.plain_type(pa.type_for_alias(alias)) if alias else wanted.types.get(name)
     if declared and kind in (pa.null(), pa.large_list(pa.null())):
         kind = pa.large_list(declared) if column_types.is_list(kind) else declared
     known = bool(kinds or declared)

@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import ClassVar
 
 import pyarrow as pa
@@ -25,6 +25,8 @@ class Wanted:
     optional: tuple[str, ...] = ()
     check: Callable[[pa.RecordBatch], dict[int, str]] | None = None
     categories: tuple[str, ...] = ()  # those of `text` whose whole values are tokens, and so may be numbers
+    types: Mapping[str, pa.DataType] = dataclasses.field(default_factory=dict)  # as `--column-type` would declare them
+    nothing_else: bool = False  # a row with any other column is an error, as it would be lost
 
     @property
     def names(self) -> list[str]:

@@ -26,10 +26,15 @@ def counting_pipeline(shards: Sequence[ShardRows], spec: BuildSpec, folder: str,
 
 
 def writing_pipeline(
-    shards: Sequence[ShardRows], vocabulary_paths: list[str], writer: RecordWriter, options: Any
+    tasks: Sequence[tuple[RecordWriter, Sequence[ShardRows]]], vocabulary_paths: list[str], options: Any
 ) -> beam.Pipeline:
-    pipeline = beam.Pipeline(options=options)
-    _ = pipeline | "Plan" >> beam.Create(shards) | "Write" >> beam.ParDo(_WriteRecords(vocabulary_paths, writer))
+    pipeline, writers = beam.Pipeline(options=options), [writer for writer, _ in tasks]
+    numbered = beam.Create([(number, shard) for number, (_, shards) in enumerate(tasks) for shard in shards])
+    _ = (
+        pipeline
+        | "Plan" >> numbered.with_output_types(Any)
+        | "Write" >> beam.ParDo(_WriteRecords(vocabulary_paths, writers))
+    )
     return pipeline
 
 
@@ -43,13 +48,13 @@ def _save(best: ranking.Shortlist, spec: BuildSpec, totals: Totals, folder: str)
 class _WriteRecords(beam.DoFn):
     """Reads, encodes and writes a shard in one step, which keeps its rows in order."""
 
-    def __init__(self, vocabulary_paths: list[str], writer: RecordWriter) -> None:
-        self._paths, self._writer, self._shared = vocabulary_paths, writer, SharedEncoder()
+    def __init__(self, vocabulary_paths: list[str], writers: list[RecordWriter]) -> None:
+        self._paths, self._writers, self._shared = vocabulary_paths, writers, SharedEncoder()
 
-    def process(self, shard: ShardRows) -> None:
-        self._write(shard)
+    def process(self, numbered: Any) -> None:
+        self._write(self._writers[numbered[0]], numbered[1])
 
     @guarded
-    def _write(self, shard: ShardRows) -> None:
+    def _write(self, writer: RecordWriter, shard: ShardRows) -> None:
         self._encoder = self._shared.get(self._paths)  # held, since Beam shares it only while someone does
-        self._writer.write(shard, self._encoder)
+        writer.write(shard, self._encoder)

@@ -15,6 +15,7 @@ from gramsift.pipeline.output.part_files import PartWriter
 from gramsift.transforms.core import files
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.encode.record_encoder import RecordEncoder
+from gramsift.transforms.core.errors import JobError
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,20 +39,35 @@ class RecordWriter:
                     return [Part(**part) for part in parts], tallies
         return None
 
+    def all_receipts(self, shards: Iterable[ShardRows]) -> tuple[list[Part], collections.Counter[str]]:
+        parts, tallies = [], collections.Counter[str]()
+        for shard in shards:
+            if not (receipt := self.receipt(shard.name)):
+                raise JobError(f"The runner finished without writing {shard.name}. Can its workers reach the output?")
+            parts += receipt[0]
+            tallies.update(receipt[1])
+        return parts, tallies
+
     def write(self, shard: ShardRows, encoder: RecordEncoder) -> None:
         if self.receipt(shard.name):
             shard.skipped()
             return
         tallies: collections.Counter[str] = collections.Counter()
         kept = (*self.kept, HELD_OUT) if any(self.splits) else self.kept
-        records = (encoder.encode(batch, tallies, kept) for batch in shard.batches(tallies))
-        parts = self._write_parts(f"{shard.name}.{self.format}", records)
+        records = (self._tallied(encoder.encode(batch, tallies, kept), tallies) for batch in shard.batches(tallies))
+        parts = self._write_parts(shard.name, records)
         tallies["written"] = sum(part.rows for part in parts)
         receipt = json.dumps([list(map(dataclasses.asdict, parts)), tallies])
         files.write_bytes(files.join(self.receipts, f"{shard.name}.json"), receipt.encode())
 
+    def _tallied(self, records: pa.RecordBatch, tallies: collections.Counter[str]) -> pa.RecordBatch:
+        return records
+
+    def _path(self, split: str | None, name: str) -> str:
+        return f"records/split={split}/{name}.{self.format}" if split else f"records/{name}.{self.format}"
+
     def _write_parts(self, name: str, records: Iterable[pa.RecordBatch]) -> list[Part]:
-        paths = {split: f"records/split={split}/{name}" if split else f"records/{name}" for split in self.splits}
+        paths = {split: self._path(split, name) for split in self.splits}
         rows, labeled = collections.Counter[str | None](), collections.Counter[str | None]()
         with contextlib.ExitStack() as stack:
             writers = {

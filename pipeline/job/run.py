@@ -32,7 +32,6 @@ from gramsift.transforms.core.build.monitor import Monitor
 from gramsift.transforms.core.build.spec import BuildSpec
 from gramsift.transforms.core.encode import stable_ids
 from gramsift.transforms.core.encode.vocabulary import Vocabulary
-from gramsift.transforms.core.errors import JobError
 from gramsift.transforms.core.tokenize.corpus_totals import Totals
 from gramsift.transforms.core.tokenize.unicode_rules import LONGEST_TOKEN
 
@@ -41,8 +40,7 @@ class Job:
     def __init__(self, settings: Settings, beam_args: list[str], warn: Callable[[str], None]) -> None:
         self._settings, self._beam_args, self._warn = settings, beam_args, warn
         self._runner = choose_runner(settings.running.runner, beam_args, warn)
-        counts = [settings.job.update] if settings.job.update else []
-        check_runner(self._runner, [*settings.input.input, settings.output, *counts], beam_args)
+        check_runner(self._runner, self._paths_for_workers(), beam_args)
         self._spills = not self._runner.remote and needs_spill(beam.runners.create_runner(self._runner.runner))
         self._workspace = Workspace(settings.output, settings.running.spill_dir)
         folder = None if self._runner.remote else os.path.join(self._workspace.spill, "monitor")
@@ -71,6 +69,12 @@ class Job:
                     self._work()
             if not settings.running.quiet:
                 finish.summarize(settings.output)
+
+    def _paths_for_workers(self) -> list[str]:
+        return [*self._settings.input.input, self._settings.output, *filter(None, [self._settings.job.update])]
+
+    def _after_counting(self, vocabulary_paths: list[str]) -> None:
+        """For a job that has more to run while the runner is up."""
 
     @functools.cached_property
     def _fingerprint(self) -> str:
@@ -108,8 +112,9 @@ class Job:
             if warning := finish.lookalike_labels(vocabularies[0].labels, settings.rows.label):
                 self._warn(warning)
             records = None
+            paths = [self._workspace.staged(finish.vocabulary_file(each.name)) for each in vocabularies]
+            self._after_counting(paths)
             if settings.command != "vocab":
-                paths = [self._workspace.staged(finish.vocabulary_file(each.name)) for each in vocabularies]
                 del vocabularies  # the workers load their own
                 records, tallies = self._encode(paths)
                 vocabularies = list(map(Vocabulary.load, paths))
@@ -218,13 +223,8 @@ class Job:
             tuple(preflight.kept),
             splits,
         )
-        self._run(graphs.writing_pipeline(shards, vocabulary_paths, writer, self._options))
-        parts, tallies = [], collections.Counter[str]()
-        for shard in shards:
-            if not (receipt := writer.receipt(shard.name)):
-                raise JobError(f"The runner finished without writing {shard.name}. Can its workers reach the output?")
-            parts += receipt[0]
-            tallies.update(receipt[1])
+        self._run(graphs.writing_pipeline([(writer, shards)], vocabulary_paths, self._options))
+        parts, tallies = writer.all_receipts(shards)
         check_rejected(tallies, settings.input.max_rejected, rejected)
         if unknown := tallies["unknown_label"]:
             self._warn(

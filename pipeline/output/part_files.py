@@ -1,6 +1,7 @@
 """Writes a part file of records, and reads a TFRecord part back."""
 
 import contextlib
+import gzip
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,7 +20,7 @@ from gramsift.transforms.core.errors import InputError
 ROW_GROUP_ROWS = 65_536  # loaders split and shuffle by row group
 
 
-def _feature_type(kind: pa.DataType) -> pa.DataType | None:
+def feature_type(kind: pa.DataType) -> pa.DataType | None:
     """The list in which a tf.Example holds a column, if it can."""
     kind = column_types.plain_type(kind)
     inner = kind.value_type if column_types.is_list(kind) else kind
@@ -36,7 +37,7 @@ def check_writable(format: str, schema: pa.Schema) -> None:
     if format != "tfrecord":
         return
     for field in schema:
-        if _feature_type(field.type) is None:
+        if feature_type(field.type) is None:
             raise InputError(
                 f"Column {field.name!r} holds {field.type}, and a tf.Example has only int64, float32 and bytes. "
                 f"Pass --records parquet, or choose one of those with --column-type, such as {field.name}=float32."
@@ -53,6 +54,8 @@ class PartWriter:
     def __enter__(self) -> "PartWriter":
         with contextlib.ExitStack() as stack:
             self._stream = stack.enter_context(files.create(self._path))
+            if self._path.endswith(".gz"):  # for readers that take only gzip. Compressing would double a job's time.
+                self._stream = stack.enter_context(gzip.GzipFile("", "wb", 0, self._stream, mtime=0))  # type: ignore[assignment]
             if self._format == "parquet":
                 self._parquet = stack.enter_context(pq.ParquetWriter(self._stream, self._schema, **self._encodings()))
             self._stack = stack.pop_all()
@@ -74,22 +77,24 @@ class PartWriter:
             self._stream.write(framing.frame(_examples(batch)).data)
 
 
+def as_feature(name: str, values: pa.Array) -> pa.LargeListArray:
+    """A list for each row, as a tf.Example has."""
+    kind = feature_type(values.type)
+    if not column_types.is_list(values.type):
+        edges = np.append(0, np.cumsum(values.is_valid().to_numpy(zero_copy_only=False)))
+        values = pa.LargeListArray.from_arrays(edges, values.drop_null(), mask=values.is_null())
+    elif values.flatten().null_count:
+        raise InputError(f"Column {name!r} has a null inside a list, which only --records parquet can hold.")
+    return values.cast(kind)
+
+
 def _examples(batch: pa.RecordBatch) -> pa.Array:
-    features = {}
-    for name, values in zip(batch.schema.names, batch.columns, strict=True):
-        kind = _feature_type(values.type)
-        if not column_types.is_list(values.type):
-            edges = np.append(0, np.cumsum(values.is_valid().to_numpy(zero_copy_only=False)))
-            values = pa.LargeListArray.from_arrays(edges, values.drop_null(), mask=values.is_null())
-        elif values.flatten().null_count:
-            raise InputError(f"Column {name!r} has a null inside a list, which only --records parquet can hold.")
-        features[name] = values.cast(kind)
-    return example_writer.serialize(features)
+    return example_writer.serialize({name: as_feature(name, batch[name]) for name in batch.schema.names})
 
 
 def read_tfrecord_batches(path: str, schema: pa.Schema, start: int, stop: int) -> Iterator[pa.RecordBatch]:
     """Rows `start` to `stop` of a file, with a list for each column. Earlier rows are stepped over, not decoded."""
-    types = {field.name: _feature_type(field.type) for field in schema}
+    types = {field.name: feature_type(field.type) for field in schema}
     file = InputFile(path, 0, 0)
     with streams.blaming(path):
         source = tfrecord.TfRecordReader(file, InputOptions(max_row_bytes=2**29), streams.compression_of(file))

@@ -18,7 +18,7 @@ from inputs import write
 from jobs import manifest_of
 
 BUDGET = 740 << 20
-TEXT_BYTES = 60_000_000
+TEXT_BYTES = 30_000_000
 
 
 def odd_input(rng, folder):

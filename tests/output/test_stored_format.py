@@ -94,7 +94,7 @@ def test_format_2_is_encoded_with_and_updated(tmp_path):
     assert Manifest.read(str(stored)).format_version == 2 and "😍" in vocabulary_of(stored).ngrams
     succeed("encode", vocabulary=stored, input=rows, output=tmp_path / "encoded")
     assert records_of(tmp_path / "encoded") == records_of(stored)
-    assert to_scipy(stored)[0].shape == (len(records_of(stored)), vocabulary_of(stored).width)
+    assert to_scipy(stored).X.shape == (len(records_of(stored)), vocabulary_of(stored).width)
     inputs = [rows, write(tmp_path / "more.csv", "text,label\nＴＡＳＴＹ 😍,good\n")]
     succeed("vocab", update=stored, input=inputs, output=tmp_path / "updated")
     succeed("vocab", FORMAT_2 / "job.yaml", input=inputs, output=tmp_path / "whole")

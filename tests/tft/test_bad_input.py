@@ -1,5 +1,6 @@
 import pytest
 import tensorflow as tf
+import tensorflow_transform as tft
 from tft_runs import analyze
 
 from gramsift.transforms import InputError
@@ -38,8 +39,6 @@ def call(function, tensor, arguments, folder, times=1):
         ("vocabulary", "words", {"top_k": 0}, "`top_k` is 0"),
         ("vocabulary", "words", {"top_k": "many"}, "`top_k` is 'many'"),
         ("vocabulary", "words", {"frequency_threshold": -1}, "`frequency_threshold` is -1"),
-        ("vocabulary", "words", {"use_adjusted_mutual_info": True}, "need `labels`"),
-        ("vocabulary", "words", {"min_diff_from_avg": 3}, "need `labels`"),
         ("vocabulary", "words", {"coverage_top_k": 3}, "`key_fn` needs"),
         ("vocabulary", "words", {"key_fn": len}, "`key_fn` needs"),
         ("vocabulary", "words", {"key_fn": 3, "coverage_top_k": 3}, "must be a function"),
@@ -47,7 +46,6 @@ def call(function, tensor, arguments, folder, times=1):
         ("vocabulary", "words", {"reserved_tokens": "pad"}, "must be a list of strings"),
         ("vocabulary", "words", {"reserved_tokens": ["a", b"a"]}, "a token twice"),
         ("vocabulary", "words", {"reserved_tokens": ["a\nb"]}, "line break"),
-        ("compute_and_apply_vocabulary", "words", {"default_value": 0, "num_oov_buckets": 2}, "cannot apply"),
         ("text_features", "label", {}, "`text` must hold strings"),
         ("text_features", "text", {"topk": 3}, "Did you mean 'top_k'"),
         ("text_features", "text", {"score": "mi"}, "needs labels"),
@@ -61,9 +59,39 @@ def test_refused_while_the_graph_is_built(function, tensor, arguments, message, 
         call(function, tensor, arguments, tmp_path)
 
 
-def test_one_file_name_twice(tmp_path):
+def test_one_name_for_two_text_features(tmp_path):
     with pytest.raises(InputError, match="Two vocabularies have the file name 'v'"):
-        call("vocabulary", "words", {"vocab_filename": "v"}, tmp_path, times=2)
+        call("text_features", "text", {"name": "v"}, tmp_path, times=2)
+
+
+@pytest.mark.slow
+def test_what_tft_accepts_gives_its_result(tmp_path):
+    def run(library, folder):
+        def preprocessing_fn(inputs):
+            words, apply = inputs["words"], library.compute_and_apply_vocabulary
+            weights = tf.cast(inputs["label"], tf.float32) + 1e-9
+            return {
+                "buckets": apply(words, top_k=1, default_value=0, num_oov_buckets=2),
+                "unlabeled": apply(words, use_adjusted_mutual_info=True, min_diff_from_avg=3, vocab_filename="v"),
+                "same name": apply(inputs["text"], vocab_filename="v" if library is sift else "w"),  # TFT mixes them up
+                "negative": apply(words, labels=inputs["label"], min_diff_from_avg=-1.0),
+                "computed": apply(words, reserved_tokens=tf.strings.upper(["x", "y"])),
+                "tiny": apply(inputs["text"], weights=weights),
+            }
+
+        rows = [
+            ROW | {"words": words, "text": words[0], "label": label}
+            for words, label in [(["a", "b"], 1), (["a"], 1), (["c", "b"], 0), (["a"], 1)]
+        ]
+        layer = analyze(preprocessing_fn, rows, SPEC, tmp_path / folder).transform_features_layer()
+        words = tf.ragged.constant([["a", "b"], ["c"], ["X"]]).to_sparse()
+        found = layer({"words": words, "text": tf.constant(["a", "b", "c"]), "label": tf.zeros(3, tf.int64)})
+        return {name: getattr(ids, "values", ids).numpy().tolist() for name, ids in found.items()}
+
+    with pytest.warns(UserWarning) as warned:
+        assert run(sift, "ours") == run(tft, "theirs")
+    said = " ".join(str(each.message) for each in warned)
+    assert all(part in said for part in ("`default_value` has no effect", "without `labels`", "named 'v_1'"))
 
 
 def test_outside_a_preprocessing_fn():

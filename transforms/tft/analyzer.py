@@ -48,10 +48,16 @@ def asset(stand_in: bytes, file_format: str = "text") -> analyzer_nodes.TensorIn
     return analyzer_nodes.TensorInfo(tf.string, [], analyzer_nodes.TemporaryAssetInfo(stand_in, file_format))
 
 
+def free_file_name(wanted: str) -> str:
+    """`wanted`, with a number added if another vocabulary has it."""
+    assets = annotators.get_asset_annotations(tf.compat.v1.get_default_graph()).values()
+    taken = {name.removesuffix(".tfrecord.gz") for name in assets}
+    return next(name for name in (wanted, *(f"{wanted}_{n + 1}" for n in range(len(taken)))) if name not in taken)
+
+
 def register(file_name: str, key: str | None, size: tf.Tensor, file_format: str = "text") -> None:
     """Makes a vocabulary known to TFT's look-ups by name."""
-    taken = annotators.get_asset_annotations(tf.compat.v1.get_default_graph()).values()
-    if file_name in (name.removesuffix(".tfrecord.gz") for name in taken):
+    if free_file_name(file_name) != file_name:
         raise InputError(f"Two vocabularies have the file name {file_name!r}. Give each its own.")
     analyzers.register_vocab(file_name, size, key, file_format)
 

@@ -25,7 +25,7 @@ def to_tensors(columns: Mapping[str, tf.RaggedTensor]) -> list[tf.Tensor]:
 
 
 def to_arrow(names: Sequence[str], batches: Sequence[Sequence[np.ndarray]]) -> pa.RecordBatch:
-    """Joins what `to_tensors` gave for several of TFT's batches, which have 1,000 rows at most."""
+    """Joins what `to_tensors` gave for several of TFT's batches, which may be small."""
     for arrays in batches:
         for name, row_lengths in zip(names, arrays[::3], strict=True):
             if len(row_lengths) != len(arrays[0]):

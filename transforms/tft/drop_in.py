@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -12,6 +13,7 @@ from tensorflow_transform import analyzers, mappers, tf_utils
 from gramsift.transforms.core.build.spec import BuildSpec
 from gramsift.transforms.core.errors import InputError
 from gramsift.transforms.core.settings.features import RowOptions, TextOptions, features_of
+from gramsift.transforms.core.tokenize.labels import WEIGHT_UNIT
 from gramsift.transforms.tft import analyzer, tensors
 from gramsift.transforms.tft.ranker import Quota, TftRanker
 from gramsift.transforms.tft.tensors import AnyTensor
@@ -51,7 +53,7 @@ def vocabulary(
     if file_format not in analyzers.ALLOWED_VOCABULARY_FILE_FORMATS:
         raise InputError(f"`file_format` is {file_format!r}, but must be 'text' or 'tfrecord_gzip'.")
     if labels is None and (use_adjusted_mutual_info or min_diff_from_avg):
-        raise InputError("`use_adjusted_mutual_info` and `min_diff_from_avg` need `labels`.")
+        _ignored("`use_adjusted_mutual_info` and `min_diff_from_avg` have no effect without `labels`.")
     if bool(key_fn) != bool(coverage_top_k or coverage_frequency_threshold):
         raise InputError("`key_fn` needs `coverage_top_k` or `coverage_frequency_threshold`, and they need it.")
     if key_fn and not callable(key_fn):
@@ -69,7 +71,8 @@ def vocabulary(
         )
         # Tokenizer 1 has no limit on a token's length, and nor has TFT.
         options = TextOptions(pretokenized=True, ngrams=(1, 1), top_k=min(quota.top_k or _MOST, _MOST), tokenizer=1)
-        min_diff = _number("min_diff_from_avg", min_diff_from_avg, least=0)
+        # No distance is below a negative one, so that leaves out no label, just as 0 does.
+        min_diff = _number("min_diff_from_avg", min_diff_from_avg and max(min_diff_from_avg, 0), least=0)
         spec = BuildSpec(
             features_of("x", options, rows),
             rows,
@@ -78,8 +81,12 @@ def vocabulary(
             any_bytes=True,
             keep_every_token=file_format != "text",
         )
+        wanted_name = analyzers._get_vocab_filename(vocab_filename, store_frequency)
+        if (file_name := analyzer.free_file_name(wanted_name)) != wanted_name:
+            _ignored(f"Two vocabularies have the file name {wanted_name!r}, so this one is named {file_name!r}.")
+            vocab_filename = file_name
         file = VocabularyFile(
-            name=analyzers._get_vocab_filename(vocab_filename, store_frequency),
+            name=file_name,
             file_format=file_format,
             dtype=x.dtype.name,
             store_frequency=bool(store_frequency),
@@ -119,7 +126,7 @@ def compute_and_apply_vocabulary(
     """`tft.compute_and_apply_vocabulary`, counted as by `vocabulary`. Returns the ids, in the shape of `x`."""
     tensors.require_tensor(x, "x", "strings or integers")
     if num_oov_buckets > 0 and not (isinstance(default_value, int) and default_value == -1):
-        raise InputError("`default_value` cannot apply, as `num_oov_buckets` gives every token an id. Drop one.")
+        _ignored("`default_value` has no effect, as `num_oov_buckets` gives every token an id.")
     with tf.compat.v1.name_scope(name, "compute_and_apply_vocabulary"):
         if store_frequency and file_format == "text":
             x = tf_utils.maybe_format_vocabulary_input(x)  # a space parts the score from the token
@@ -147,6 +154,11 @@ def compute_and_apply_vocabulary(
         )
 
 
+def _ignored(message: str) -> None:
+    """For what TFT passes over in silence."""
+    warnings.warn(message, stacklevel=3)
+
+
 def _quota(prefix: str, top_k: Any, threshold: Any, key_fn: Callable[[Any], Any] | None = None) -> Quota:
     top_k = None if top_k is None else int(_number(f"{prefix}top_k", top_k, least=1))
     return Quota(top_k, _number(f"{prefix}frequency_threshold", threshold, least=0), key_fn)
@@ -165,6 +177,7 @@ def _columns(x: AnyTensor, labels: AnyTensor | None, weights: AnyTensor | None) 
     tensors.require_tensor(x, "x", "strings or integers")
     if weights is not None:
         tensors.require_tensor(weights, "weights", "floats or integers")
+        weights = _at_least_a_millionth(weights)
     if labels is None:
         # Rows mean nothing here. A token is a row where it has a weight; otherwise the whole batch is one.
         tokens = tensors.as_strings(tensors.flat_values(x))
@@ -185,13 +198,40 @@ def _columns(x: AnyTensor, labels: AnyTensor | None, weights: AnyTensor | None) 
     return columns
 
 
+def _at_least_a_millionth(weights: AnyTensor) -> AnyTensor:
+    """A smaller positive weight would count for nothing, and the command line refuses it."""
+    if not weights.dtype.is_floating:
+        return weights
+    values = weights if isinstance(weights, tf.Tensor) else tensors.flat_values(weights)
+    values = tf.cast(values, tf.float64)
+    values = tf.where(values > 0, tf.maximum(values, 1 / WEIGHT_UNIT), values)
+    if isinstance(weights, tf.Tensor):
+        return values
+    return (
+        weights.with_values(values)
+        if isinstance(weights, tf.SparseTensor)
+        else weights.with_flat_values(tf.reshape(values, tf.shape(weights.flat_values)))
+    )
+
+
+def _evaluated(tensor: tf.Tensor) -> Any:
+    """Its value, or None if that depends on the data."""
+    if (constant := tf.get_static_value(tensor)) is not None:
+        return constant
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session, contextlib.suppress(tf.errors.OpError):
+        return session.run(*tf.graph_util.import_graph_def(tensor.graph.as_graph_def(), return_elements=[tensor.name]))
+    return None
+
+
 def _reserved(tokens: Iterable[str] | tf.Tensor | None, file_format: str) -> tuple[bytes, ...]:
     if tokens is None:
         return ()
-    known = tf.get_static_value(tokens) if tf.is_tensor(tokens) else tokens
+    known = _evaluated(tokens) if tf.is_tensor(tokens) else tokens
     listed = list(known) if np.iterable(known) and not isinstance(known, str | bytes) else [None]
     if not all(isinstance(token, str | bytes) for token in listed):
-        raise InputError(f"`reserved_tokens` must be a list of strings or a constant tensor, but is {tokens!r}.")
+        raise InputError(
+            f"`reserved_tokens` must be a list of strings or a tensor that needs no data, but is {tokens!r}."
+        )
     reserved = tuple(map(tf.compat.as_bytes, listed))
     if len(set(reserved)) < len(reserved):
         raise InputError("`reserved_tokens` has a token twice, which would give it two ids.")

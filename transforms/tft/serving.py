@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -123,3 +124,25 @@ def _as_lists(encoded: encoding.Encoded) -> dict[str, tf.Tensor]:
         return {"row_splits": encoded.row_splits, "ids": encoded.values}
     row_splits = tensors.as_rows(encoded, "bags").row_splits
     return {"row_splits": row_splits, "ids": encoded.indices[:, 1], "values": encoded.values}
+
+
+def export_encoders(vocabularies: Sequence[Vocabulary], folder: str) -> None:
+    """A SavedModel of a job's vocabularies, which takes a dict with a string for each row of each text column.
+
+    Called, it gives each vocabulary's feature by name. Its signature gives `<name>_ids`, `_values` and `_row_splits`.
+    """
+    entries, module = {each.name: _Entries.of(each) for each in vocabularies}, tf.Module()
+    module.tables = tables = {name: _lookup_table(own) for name, own in entries.items()}
+    columns = {each.name: each.feature.column for each in vocabularies}
+
+    def encode(texts: dict[str, Any]) -> dict[str, encoding.Encoded]:
+        return {name: _encode(texts[column], entries[name], tables[name]) for name, column in columns.items()}
+
+    def as_lists(texts: dict[str, Any]) -> dict[str, tf.Tensor]:
+        return {
+            f"{name}_{part}": tensor for name, each in encode(texts).items() for part, tensor in _as_lists(each).items()
+        }
+
+    specs = [{column: tf.TensorSpec([None], tf.string, column) for column in columns.values()}]
+    module.__call__ = tf.function(encode, input_signature=specs, autograph=False)
+    tf.saved_model.save(module, folder, tf.function(as_lists, input_signature=specs, autograph=False))

@@ -11,6 +11,7 @@ from gramsift.pipeline.input.reader import RawRows, Wanted
 from gramsift.pipeline.tfrecord import framing
 from gramsift.pipeline.tfrecord.example_parser import ExampleParser
 from gramsift.pipeline.tfrecord.example_writer import KIND_TAGS
+from gramsift.transforms.core.errors import InputError
 
 _BAD_CHECKSUM = "the record does not match its checksum, so the file is damaged"
 
@@ -19,9 +20,16 @@ def _examples_of(block: Block, rows: np.ndarray) -> ExampleParser:
     return ExampleParser(block.data, block.edges[rows] + framing.HEADER, block.edges[rows + 1] - framing.FOOTER)
 
 
-def decode(block: Block, rows: np.ndarray, types: dict[str, pa.DataType]) -> tuple[dict[str, pa.Array], dict[int, str]]:
+def decode(
+    block: Block, rows: np.ndarray, types: dict[str, pa.DataType], nothing_else: bool = False
+) -> tuple[dict[str, pa.Array], dict[int, str]]:
     """A list column for each of `types`, and what is wrong with any of the block's `rows`, by its place among them."""
     examples = _examples_of(block, rows)
+    for name in sorted(set(examples.names) - types.keys()) if nothing_else else ():
+        raise InputError(
+            f"{block.path} has the feature {name!r} only after {block.place(0)}, too late to learn its type. "
+            "Name it in --keep and --column-type, or list the others in --keep to leave it out."
+        )
     features = {name: examples.feature(name, kind) for name, kind in types.items()}
     return features, examples.faults | dict.fromkeys(np.flatnonzero(block.marks[rows]).tolist(), _BAD_CHECKSUM)
 
@@ -31,9 +39,11 @@ class TfRecordReader(BlockReader):
     missing_hint = LATE_FIELD
     textual = False
     overhead = framing.OVERHEAD
+    nothing_else = False
 
     def inspect(self, wanted: Wanted) -> list[str] | None:
         seen: dict[str, pa.DataType] = {}
+        self.nothing_else = wanted.nothing_else
         plain_names, empty = set(map(column_types.plain_name, wanted.names)), True
         for block in self.samples():
             empty = False
@@ -43,7 +53,7 @@ class TfRecordReader(BlockReader):
                     seen[name] = examples.type_of(name) if column_types.plain_name(name) in plain_names else pa.null()
             self.stored_as = column_types.match_names(wanted.names, list(seen), self.file.name)
             self.types = {name: seen[stored] for name, stored in self.stored_as.items()}
-            if all(self.types.get(name, pa.null()) != pa.null() for name in wanted.names):
+            if not self.nothing_else and all(self.types.get(name, pa.null()) != pa.null() for name in wanted.names):
                 break
         return None if empty else list(seen)
 
@@ -76,7 +86,7 @@ class TfRecordReader(BlockReader):
         types = {self.stored_as[name]: kind for name, kind in self.types.items()}
         for block in self.blocks(start, stop):
             rows = np.arange(len(block.marks))
-            features, faults = decode(block, rows, types)
+            features, faults = decode(block, rows, types, self.nothing_else)
             if faults:
                 rows = np.delete(rows, list(faults))
                 features = {name: lists.take(rows) for name, lists in features.items()}

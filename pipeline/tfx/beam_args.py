@@ -1,0 +1,25 @@
+"""A TFX pipeline's `beam_pipeline_args`, as a job's runner and its Beam options."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
+from gramsift.transforms.core.errors import InputError
+
+_CONFIGS = {"direct": "direct", "fnapi": "direct", "pyspark": "spark", "pipedflink": "flink", "prism": "prism"}
+_CONFIGS |= {"spark": "beam-spark", "flink": "beam-flink", "dataflow": "dataflow"}
+
+
+def running_as(beam_pipeline_args: Sequence[str], runner: str | None) -> tuple[dict[str, Any], list[str]]:
+    """The job's `runner` and `workers`, and the options that are left for Beam. A `runner` that is given wins."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--runner", default="DirectRunner")
+    parser.add_argument("--direct_num_workers", type=int)
+    parser.add_argument("--direct_running_mode")  # our threads use every core, and share one budget
+    given, others = parser.parse_known_args(beam_pipeline_args)
+    runner = runner or _CONFIGS.get(given.runner.rpartition(".")[2].lower().removesuffix("runner"))
+    if not runner:
+        raise InputError(
+            f"There is no config for {given.runner}. Write a runner config, and give its path as `runner`."
+        )
+    return {"runner": runner, "workers": (runner == "direct" and given.direct_num_workers) or None}, others
