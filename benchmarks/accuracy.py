@@ -10,6 +10,7 @@ import argparse
 import csv
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -68,7 +69,9 @@ def cooking(folder: Path) -> Iterator[Rows]:
 SETS = {read.__name__: read for read in (banking77, goemotions, cooking)}
 
 
-def our_features(score: str, train: Rows, test: Rows, sizes: list[int]) -> Iterator[list[Any]]:
+def our_features(
+    score: str, train: Rows, test: Rows, sizes: list[int], width: int | None = None
+) -> Iterator[list[Any]]:
     """The train and test matrices for each size."""
 
     def encoded(size: int) -> list[Any]:
@@ -78,13 +81,16 @@ def our_features(score: str, train: Rows, test: Rows, sizes: list[int]) -> Itera
             flags = (
                 f"--text text --label label --split-on [^a-z]+ --values binary --score {score} --top-k {size} --quiet"
             )
+            flags += f" --width {width}" if width else ""
             paths = ["--input", f"{folder}/in.parquet", "--output", f"{folder}/out"]
             if status := gramsift(["vocab", *paths, *flags.split(), *["--multi-label"] * train.several_labels]):
                 sys.exit(status)
             vocabulary = Vocabulary.load(f"{folder}/out/vocabulary/text.parquet")
         return [vocabulary.encode(rows.texts) for rows in (train, test)]
 
-    if score == "conditional-gain":  # its candidates depend on k, so a smaller vocabulary is no prefix of a larger
+    if (
+        score == "conditional-gain" or width
+    ):  # its candidates depend on k, so a smaller vocabulary is no prefix of a larger
         return map(encoded, sizes)
     largest = encoded(max(sizes))
     return ([matrix[:, :size] for matrix in largest] for size in sizes)
@@ -109,13 +115,43 @@ def accuracy(matrices: list[Any], train: Rows, test: Rows) -> float:
     return float(np.mean([label in own for label, own in zip(best, test.labels, strict=True)]))
 
 
+def with_xgboost(matrices: list[Any], train: Rows, test: Rows) -> str:
+    from xgboost import XGBClassifier
+
+    labels, y = np.unique([own for (own,) in train.labels], return_inverse=True)
+    start = time.perf_counter()
+    model = XGBClassifier(random_state=0).fit(matrices[0], y)
+    seconds = time.perf_counter() - start
+    return f"{100 * np.mean(labels[model.predict(matrices[1])] == np.ravel(test.labels)):.1f} in {seconds:.0f} s"
+
+
+def shared_columns(folder: Path, sets: list[str], widths: list[int]) -> None:
+    print(f"| Data | Model | {' | '.join(f'Width {width}' for width in widths)} | 3,000, unshared |")
+    for name in sets:
+        train, test = SETS[name](folder / name)
+        features = [next(our_features("conditional-gain", train, test, [3000], width)) for width in (*widths, None)]
+        print(
+            f"| {name} | SVM | {' | '.join(f'{100 * accuracy(each, train, test):.1f}' for each in features)} |",
+            flush=True,
+        )
+        if not train.several_labels:
+            print(
+                f"| {name} | XGBoost | {' | '.join(with_xgboost(each, train, test) for each in features)} |", flush=True
+            )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, required=True, metavar="DIR")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--scores", nargs="+", choices=[*SCORES, PEER], default=[*SCORES, PEER])
     parser.add_argument("--sizes", nargs="+", type=int, default=[250, 500, 1000, 2000])
+    parser.add_argument(
+        "--widths", nargs="+", type=int, help="in place of that, 3,000 entries in so many shared columns"
+    )
     arguments = parser.parse_args()
+    if arguments.widths:
+        return shared_columns(arguments.data, arguments.sets, arguments.widths)
     sizes = arguments.sizes
     print(f"| Data | Score | {' | '.join(f'{size:,}' for size in sizes)} |\n" + "| --- " * (2 + len(sizes)) + "|")
     for name in arguments.sets:

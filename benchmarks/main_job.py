@@ -135,6 +135,10 @@ def settings(bench: Bench) -> None:
         bench.other_job(f"`--score {score}`", bench.corpus(), *LETTERS, "--score", score)
 
 
+def width(bench: Bench) -> None:
+    bench.other_job("`--width 1000`", bench.corpus(), *LETTERS, "--width", "1000")
+
+
 def cores(bench: Bench) -> None:
     """Five times, since this ratio's noise is a good part of what a second core can give."""
     for _ in range(5):
@@ -236,6 +240,7 @@ if __name__ == "__main__":
         floor,
         cores,
         settings,
+        width,
         formats,
         resume,
         update,

@@ -1,6 +1,7 @@
 """Labeled n-gram vocabularies and tensor-ready records, in fixed memory.
 
 run, vocab, encode, Result     the command line's jobs, on files or on a table in memory
+evaluate, Evaluation           what an output's vocabulary is worth to a linear model, at each size
 NgramVectorizer                a scikit-learn transformer
 Vocabulary                     a finished vocabulary
 InputError, JobError           wrong settings or input, as a ValueError; a job that failed all the same
@@ -8,6 +9,7 @@ InputError, JobError           wrong settings or input, as a ValueError; a job t
 gramsift.pipeline.loaders      an output folder as tf.data, a DataLoader or a matrix
 gramsift.transforms.beam       BuildVocabulary and EncodeText, with gramsift.pipeline.ReadRows
 gramsift.transforms.tft        analyzers for a preprocessing_fn, and serving
+gramsift.pipeline.tfx          a TFX component, and a source for TFT
 gramsift.runners.spark, .flink Beam runners
 """
 
@@ -16,18 +18,33 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gramsift.pipeline.api import encode, run, vocab
+    from gramsift.pipeline.evaluation.evaluate import evaluate
+    from gramsift.pipeline.evaluation.result import Evaluation
     from gramsift.pipeline.job.from_python import Result
     from gramsift.transforms.core.encode.vocabulary import Vocabulary
     from gramsift.transforms.core.errors import InputError, JobError
     from gramsift.transforms.vectorizer import NgramVectorizer
 
 __version__ = "0.2.0"
-__all__ = ["InputError", "JobError", "NgramVectorizer", "Result", "Vocabulary", "encode", "run", "vocab"]
+__all__ = [
+    "Evaluation",
+    "InputError",
+    "JobError",
+    "NgramVectorizer",
+    "Result",
+    "Vocabulary",
+    "encode",
+    "evaluate",
+    "run",
+    "vocab",
+]
 
 # Each is loaded on first use, so that nobody waits for a library that they do not need.
 _HOMES = {
     **dict.fromkeys(("run", "vocab", "encode"), "pipeline.api"),
     **dict.fromkeys(("InputError", "JobError"), "transforms.core.errors"),
+    "evaluate": "pipeline.evaluation.evaluate",
+    "Evaluation": "pipeline.evaluation.result",
     "Result": "pipeline.job.from_python",
     "Vocabulary": "transforms.core.encode.vocabulary",
     "NgramVectorizer": "transforms.vectorizer",

@@ -52,6 +52,7 @@ def run(
     values: ValueKind | None = None,
     oov_buckets: int | None = None,
     room: int | None = None,
+    width: int | None = None,
     categorical: Names | None = None,
     keep: Names | None = None,
     records: Literal["parquet", "tfrecord"] | None = None,
@@ -112,6 +113,7 @@ def run(
         values: count, binary, tfidf, sequence. Default: 'count'.
         oov_buckets: Ids for unknown n-grams (default: 0, or 1 for sequences).
         room: Ids left free below the buckets, for a later update.
+        width: Let entries that mark the same labels share this many columns.
         categorical: A column whose whole values get one-hot ids.
         keep: A column to copy into the records.
         records: parquet or tfrecord (default: tfrecord for such input).
@@ -170,6 +172,7 @@ def vocab(
     values: ValueKind | None = None,
     oov_buckets: int | None = None,
     room: int | None = None,
+    width: int | None = None,
     categorical: Names | None = None,
     holdout: float | None = None,
     holdout_key: str | None = None,

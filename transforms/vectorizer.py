@@ -81,6 +81,8 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         count, binary, tfidf.
     oov_buckets
         Ids for unknown n-grams (default: 0, or 1 for sequences).
+    width
+        Let entries that mark the same labels share this many columns.
     label_separator
         Split a label cell on this text.
     max_labels
@@ -124,6 +126,7 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         reserved: Names = (),
         values: ValueKind = "count",
         oov_buckets: int | None = None,
+        width: int | None = None,
         label_separator: str | None = None,
         max_labels: int = 100000,
         vocabulary: Vocabulary | AnyPath | Sequence[Vocabulary | AnyPath] | None = None,
@@ -145,6 +148,7 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         self.reserved = reserved
         self.values = values
         self.oov_buckets = oov_buckets
+        self.width = width
         self.label_separator = label_separator
         self.max_labels = max_labels
         self.vocabulary = vocabulary
@@ -185,7 +189,7 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         names = [
             f"{each.name}:{name}" if len(self.vocabularies_) > 1 else name
             for each in self.vocabularies_
-            for name in feature_names.column_names(each.ngrams, each.oov_start, each.width)
+            for name in feature_names.column_names(each.table, each.oov_start, each.width)
         ]
         return np.array(feature_names.acceptable(names), object)
 
@@ -214,7 +218,9 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
             return None
         _refuse_sequences([self.values])
         columns = {_TEXT: vectorizer_input.text_column(texts)}
-        needs_labels = self.per_label or (self.score_func in SCORES and SCORES[self.score_func].needs_labels)
+        needs_labels = (
+            self.per_label or self.width or (self.score_func in SCORES and SCORES[self.score_func].needs_labels)
+        )
         if y is None and needs_labels:
             raise InputError("This NgramVectorizer requires y to be passed, but the target y is None.")
         if y is not None:

@@ -31,7 +31,7 @@ def _run_job(command: str, arguments: dict[str, Any], beam_args: list[str], own_
 
 
 def _run_tool(command: str, arguments: dict[str, Any], beam_args: list[str]) -> int:
-    if command in ("show", "diff", "clean"):
+    if command in ("show", "diff", "evaluate", "clean"):
         for name in arguments.keys() & {"output", "first", "second"}:
             workspace.require_reachable(arguments[name])
     if command == "show":
@@ -42,6 +42,10 @@ def _run_tool(command: str, arguments: dict[str, Any], beam_args: list[str]) -> 
         from gramsift.pipeline.report.diff import diff
 
         diff(**arguments)
+    elif command == "evaluate":
+        from gramsift.pipeline.evaluation.evaluate import show_evaluation
+
+        show_evaluation(**arguments)
     elif command == "clean":
         say(workspace.clean(arguments["output"]))
     elif command == "fetch":

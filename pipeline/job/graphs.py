@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import apache_beam as beam
+import pyarrow.compute as pc
 
 from gramsift.pipeline.job import finish
 from gramsift.pipeline.job.record_writer import RecordWriter
@@ -11,9 +12,13 @@ from gramsift.pipeline.job.shard_tasks import ShardRows
 from gramsift.transforms.beam.encode_text import SharedEncoder
 from gramsift.transforms.beam.graph import vocabularies_of
 from gramsift.transforms.core import files
+from gramsift.transforms.core.arrays import bitpacking
 from gramsift.transforms.core.build import ranking
+from gramsift.transforms.core.build.block_store import load_table
 from gramsift.transforms.core.build.monitor import guarded
 from gramsift.transforms.core.build.spec import BuildSpec
+from gramsift.transforms.core.rank.ranker import ScoreRanker
+from gramsift.transforms.core.rank.selection import WATCHED
 from gramsift.transforms.core.tokenize.corpus_totals import Totals
 
 
@@ -38,9 +43,16 @@ def writing_pipeline(
     return pipeline
 
 
+def watched_file(folder: str, feature: int) -> str:
+    return files.join(folder, f"watched-{feature}")
+
+
 @guarded
 def _save(best: ranking.Shortlist, spec: BuildSpec, totals: Totals, folder: str) -> None:
     """In the step that makes it, since Beam pickles an element to learn its size."""
+    if isinstance(spec.ranker, ScoreRanker) and spec.ranker.watched:
+        watched = load_table(best[1]).filter(pc.field("place") == WATCHED)
+        files.write_bytes(watched_file(folder, best[0]), bitpacking.pack_table(watched))
     vocabulary = ranking.vocabulary(best, spec, totals)
     vocabulary.save(files.join(folder, finish.vocabulary_file(vocabulary.name)))
 

@@ -37,6 +37,7 @@ class Preflight:
         for feature in settings.features:
             splitting.check_pattern(feature.options.split_on)
         self.notes: list[str] = []
+        self.warnings: list[str] = []
         if (taken := _taken_over(settings)) and settings.input.input:
             self.notes.append(f"Reading as the earlier job did: {taken}.")
         self.resources = resources.Resources.of(settings, remote)
@@ -69,6 +70,12 @@ class Preflight:
             self.kept = [name for name in job.keep if name in rows.schema.names]
             self.schema = record_schema(settings.features, settings.rows, rows.schema, self.kept)
             check_writable(self.format, self.schema)
+
+    @property
+    def meant_to_be_stable(self) -> bool:
+        """Whether the job that this one updates kept its ids, or left room to."""
+        stored = Manifest.read(str(self._settings.job.update)).settings
+        return bool(stored["stable_ids"]) or any(each.feature.options.room for each in self.vocabularies)
 
     def identity(self) -> list[Any]:
         """What must be the same for finished work to be reused."""
@@ -117,6 +124,11 @@ class Preflight:
             return self.everything
         given = self.everything.files
         new = self.earlier.not_yet_counted(given, self.everything.format)
+        for file, counted in self.earlier.continued(new, self.everything.format)[:1]:
+            self.warnings.append(
+                f"{file.name} begins with all the bytes of {counted}, so those rows now count twice. "
+                "Give only the new rows, or count everything again without --update."
+            )
         if len(new) == len(given):
             return self.everything
         first = min(file.name for file in set(given) - set(new))

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import dataclasses
 import functools
 import hashlib
 import json
@@ -27,11 +28,13 @@ from gramsift.runners.failures import explain_failure
 from gramsift.runners.launching import launch
 from gramsift.transforms.beam.spill import needs_spill
 from gramsift.transforms.core import files
+from gramsift.transforms.core.arrays import bitpacking, ragged
 from gramsift.transforms.core.build.block_store import BlockStore
 from gramsift.transforms.core.build.monitor import Monitor
 from gramsift.transforms.core.build.spec import BuildSpec
 from gramsift.transforms.core.encode import stable_ids
 from gramsift.transforms.core.encode.vocabulary import Vocabulary
+from gramsift.transforms.core.rank.ranker import ScoreRanker
 from gramsift.transforms.core.tokenize.corpus_totals import Totals
 from gramsift.transforms.core.tokenize.unicode_rules import LONGEST_TOKEN
 
@@ -65,6 +68,8 @@ class Job:
                 workspace.check_free(names, settings.running.overwrite)
                 for note in filter(None, [*self._preflight.notes, workspace.begin(self._fingerprint)]):
                     self._tell(note)
+                for warning in self._preflight.warnings:
+                    self._warn(warning)
                 with self._kept_on_failure():
                     self._work()
             if not settings.running.quiet:
@@ -164,17 +169,29 @@ class Job:
             names = update.write_index(workspace.staged(), settings, totals, preflight.earlier, counted)
         vocabularies = list(map(Vocabulary.load, paths))
         for index, old in enumerate(preflight.vocabularies):
-            vocabularies[index] = stable_ids.with_labels_appended(vocabularies[index], old)
-            if settings.job.stable_ids:
-                vocabularies[index], left_out = stable_ids.with_stable_ids(vocabularies[index], old)
-                if left_out:
-                    self._warn(f"{old.name!r} has no --room for {left_out:,} of its new entries.")
+            vocabularies[index] = self._updated(index, vocabularies[index], old)
         tallies = collections.Counter(totals.tallies)
         tallies["written"] = tallies["read"] - tallies["rejected"]
         earlier = preflight.earlier.counts.totals if preflight.earlier else Totals()
         unlabeled = totals.rows - totals.labeled_rows - (earlier.rows - earlier.labeled_rows)
         tallies["unlabeled"] = unlabeled if settings.rows.label else 0
         return vocabularies, tallies, names
+
+    def _updated(self, feature: int, new: Vocabulary, old: Vocabulary) -> Vocabulary:
+        appended = stable_ids.with_labels_appended(new, old)
+        if not self._settings.job.stable_ids:
+            if self._preflight.meant_to_be_stable and (moved := stable_ids.moved_ids(appended, old)):
+                self._warn(
+                    f"{moved:,} of the {old.size:,} entries of {old.name!r} have lost their id, so a model that was "
+                    "trained on the earlier result will give wrong answers. To keep the ids, pass --stable-ids."
+                )
+            return appended
+        watched = bitpacking.unpack_table(files.read_bytes(graphs.watched_file(self._workspace.scratch(), feature)))
+        watched = stable_ids.with_labels_appended(dataclasses.replace(new, table=watched), old).table
+        stable, left_out = stable_ids.with_stable_ids(appended, old, watched)
+        if left_out:
+            self._warn(f"{old.name!r} has no --room for {left_out:,} of its new entries.")
+        return stable
 
     @property
     def _rejected_in_counting(self) -> str:
@@ -195,6 +212,13 @@ class Job:
             preflight.resources.budget,
             BlockStore(workspace.spill if self._spills else None),
             self._monitor,
+            ScoreRanker(
+                {
+                    each.name: ragged.one_array(each.table["ngram"])
+                    for each in preflight.vocabularies
+                    if settings.job.stable_ids
+                }
+            ),
             earlier=preflight.earlier.counts if preflight.earlier else None,
             save_counts_in=workspace.staged(update.FOLDER) if settings.job.keep_counts else None,
             totals_path=workspace.scratch("totals.json"),

@@ -185,7 +185,7 @@ def resolve(
         for column, own in columns.items()
     }
     for column in JobOptions.among(merged).categorical:
-        if column in columns and columns[column].keys() != CATEGORICAL.keys():
+        if column in columns and {*columns[column], "width"} != CATEGORICAL.keys():
             raise InputError(f"{column!r} is named by both --text and --categorical. Choose one.")
         merged["text"][column] = CATEGORICAL
     groups: dict[str, Any] = {name: group.among(merged) for name, group in GROUPS.items()}
@@ -218,4 +218,5 @@ def _check(settings: Settings) -> None:
             raise InputError(f"{flag_of(name)} needs {flag_of(needed)}.")
     if running.spill_dir and not files.is_local(running.spill_dir):
         raise InputError("--spill-dir must be a local folder.")
-    _ = settings.features
+    if any(feature.options.width for feature in settings.features) and job.stable_ids:
+        raise InputError("--width shares the columns out anew in each job, so --stable-ids cannot keep them. Drop one.")

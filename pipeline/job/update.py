@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from gramsift.pipeline.input.format_table import FORMATS
+from gramsift.pipeline.input.formats.blocks import BlockReader
 from gramsift.pipeline.input.input_file import InputFile
 from gramsift.pipeline.job.settings import Settings
 from gramsift.pipeline.output.manifest import FORMAT_VERSION
@@ -97,6 +98,22 @@ class Earlier:
                 )
             new.append(file)
         return new
+
+    def continued(self, new: Sequence[InputFile], format: str) -> list[tuple[InputFile, str]]:
+        """The new files that start as a counted one does, as a cumulative export would, each with that one's path."""
+        if not issubclass(FORMATS[format].reader_class(), BlockReader) or FORMATS[format].file_is_row:
+            return []
+        paths, found = {(each["size"], each["sha256"]): each["path"] for each in self.inputs}, []
+        for file in new:
+            digest, at = hashlib.sha256(), 0
+            with files.open_file(file.path) as stream:
+                for size in sorted({size for size, _ in paths if 0 < size < file.size}):
+                    while at < size and (data := stream.read(min(size - at, 1 << 22))):
+                        digest.update(data)
+                        at += len(data)
+                    if counted := paths.get((size, digest.hexdigest())):
+                        found.append((file, counted))
+        return found
 
 
 def write_index(

@@ -42,8 +42,8 @@ class _Described:
         names: list[str] = []
         for name, column in source.text.items():
             with files.open_file(files.join(source.output, column.vocabulary)) as stream:
-                entries = pq.ParquetFile(stream).read(["id", "ngram"]).sort_by("id")["ngram"].to_pylist()
-            entries = feature_names.column_names(entries, column.oov_start, column.width)
+                table = pq.ParquetFile(stream).read().sort_by("id")
+            entries = feature_names.column_names(table, column.oov_start, column.width)
             joined = len(source.text) + len(source.numeric) > 1
             names += [f"{name}:{entry}" for entry in entries] if joined else entries
         return feature_names.acceptable(names + source.numeric)

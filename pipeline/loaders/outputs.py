@@ -42,7 +42,7 @@ class Output:
         for name, column in self.manifest.columns.items():
             vocabulary = Vocabulary.load(files.join(self.folder, column.vocabulary))
             options, table = vocabulary.feature.options, vocabulary.table
-            found[f"entries of {name!r}"] = table["ngram"]
+            found[f"entries of {name!r}"] = table.select(["ngram", "column" if options.width else "id"])
             found[f"tokenizer of {name!r}"] = [getattr(options, each) for each in ("ngrams", *TOKEN_SETTINGS)]
             found[f"width of {name!r}"] = (column.oov_start, column.width)
             found[f"values of {name!r}"] = (column.values, column.values == "tfidf" and table["idf"])

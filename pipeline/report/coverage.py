@@ -33,7 +33,7 @@ class Coverage:
 
 def measure(vocabulary: Vocabulary, sample: pa.Table, stored_labels: list[int] | list[str]) -> Coverage:
     """`stored_labels` are as the rows have them, where the vocabulary may have their names."""
-    encoded = vocabulary.encoder.encode(sample[vocabulary.feature.column].combine_chunks())
+    encoded = vocabulary.unshared().encoder.encode(sample[vocabulary.feature.column].combine_chunks())
     cells, offsets = ragged.cells_of(sample[vocabulary.feature.column])
     with_text = int(np.count_nonzero(np.diff(ragged.bytes_of(cells.cast(pa.large_string()))[1][offsets])))
     known = encoded.ids < vocabulary.size  # a bucket for unknown n-grams is no feature

@@ -11,6 +11,7 @@ from gramsift.pipeline.report.figures import number
 from gramsift.pipeline.report.screen import Screen
 from gramsift.pipeline.report.terminal import chosen_columns, load
 from gramsift.transforms.core.arrays import ragged
+from gramsift.transforms.core.encode import stable_ids
 from gramsift.transforms.core.encode.vocabulary import Vocabulary
 from gramsift.transforms.core.errors import InputError
 from gramsift.transforms.core.settings.features import TOKEN_SETTINGS
@@ -89,8 +90,9 @@ def _setting(value: object) -> str:
 def _what_a_model_would_notice(old: Vocabulary, new: Vocabulary, old_ids: np.ndarray, changed: list[str]) -> str:
     same_ids = np.flatnonzero(old_ids == np.arange(new.size))
     idf_differs = (entries.column(old, "idf")[same_ids] != entries.column(new, "idf")[same_ids]).any()
+    moved = stable_ids.moved_ids(new, old)
     faults = {
-        f"{old.size - len(same_ids):,} of {old.size:,} entries lost their id": len(same_ids) < old.size,
+        f"{moved:,} of {old.size:,} entries lost their {'column' if old.feature.options.width else 'id'}": moved > 0,
         "the buckets moved": bool(old.feature.buckets or new.feature.buckets)
         and (old.oov_start, old.width) != (new.oov_start, new.width),
         "idf changed": idf_differs and new.feature.options.values == "tfidf",

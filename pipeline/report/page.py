@@ -3,6 +3,7 @@
 import base64
 import functools
 import hashlib
+import json
 from collections.abc import Callable
 from importlib import resources
 from typing import Any
@@ -11,6 +12,7 @@ import jinja2
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import yaml
 from markupsafe import Markup
 
 from gramsift.pipeline.output.manifest import Manifest
@@ -19,13 +21,16 @@ from gramsift.pipeline.report.sample import describe
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.encode.vocabulary import Vocabulary
 from gramsift.transforms.core.errors import printable
+from gramsift.transforms.core.settings.features import DEFAULT_SPLIT, TextOptions
+from gramsift.transforms.core.tokenize.tokenizer import stop_words_of
 
 # The page stays small and quick however large the job is. It says where it has left something out.
 _MOST_VOCABULARIES = 12
 _MOST_ENTRIES = 250_000  # over all its tables
 _MOST_ENTRY_BYTES = 64  # on average over `_MOST_ENTRIES`
 _MOST_LABELS = 500
-_MOST_LEAKS = 20
+_MOST_LEAKS = 300
+_MOST_COLUMNS = 1000
 _LONGEST_TEXT = 1000
 _ENTRIES_OF_A_LABEL = 4
 _LEAST_SAMPLED_ROWS = 5  # of a label, to give a share of them
@@ -55,7 +60,7 @@ def render(
         warn(doubt)
     return _template().render(
         manifest=manifest,
-        settings={name: value for name, value in manifest.settings.items() if value not in (None, [], (), {})},
+        settings=_as_job_file(manifest.settings),
         sections=sections,
         not_shown=vocabularies[_MOST_VOCABULARIES:],
         labels=list(map(str, vocabularies[0].labels)),
@@ -65,10 +70,10 @@ def render(
 
 
 @functools.cache
-def _template() -> jinja2.Template:
+def _template(name: str = "report") -> jinja2.Template:
     style, script, template = (
-        resources.files(__package__).joinpath(f"report.{kind}").read_text(encoding="utf-8")
-        for kind in ("css", "js", "html.jinja")
+        resources.files(__package__).joinpath(file).read_text(encoding="utf-8")
+        for file in ("report.css", "report.js", f"{name}.html.jinja")
     )
     environment = jinja2.Environment(
         autoescape=True, finalize=_visible, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -80,10 +85,38 @@ def _template() -> jinja2.Template:
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         "marker_rows": entries.MARKER_ROWS,
         "leak_rows": entries.LEAK_ROWS,
+        "leak_recall": entries.LEAK_RECALL,
         "least_sampled_rows": _LEAST_SAMPLED_ROWS,
         "poorly_served": _POORLY_SERVED,
     }
     return environment.from_string(template, constants)
+
+
+def _as_job_file(settings: dict[str, Any]) -> list[str]:
+    """Its lines. Settings that are empty or off are left out."""
+    stored = json.loads(json.dumps(settings))
+    given = {
+        name.replace("_", "-"): value for name, value in stored.items() if value or (name == "min_score" and value == 0)
+    }
+    given |= {name: "-".join(map(str, given[name])) for name in ("ngrams", "char-ngrams") if name in given}
+    if "text" in given and not any(given["text"].values()):
+        given["text"] = list(given["text"])
+    return yaml.safe_dump(
+        given,
+        allow_unicode=True,
+        default_flow_style=None if any(isinstance(each, list | dict) for each in given.values()) else False,
+        sort_keys=False,
+    ).splitlines()
+
+
+def with_evaluation(report: str, evaluation: Any) -> str:
+    """The finished page with this `Evaluation`, in the place of any earlier one. A page of version 0.1 has no place."""
+    section = _template("evaluation").render(evaluation=evaluation, plot=plots.accuracy_against_size(evaluation.sizes))
+    start, end = "<!--evaluation-->", "<!--/evaluation-->"
+    before, after = report.split(start)[0], report.split(end)[-1]
+    if start not in report:
+        before, after = report[: report.index("<article")], report[report.index("<article") :]
+    return f"{before}{start}{section}{end}{after}"
 
 
 def _visible(value: Any) -> Any:
@@ -110,9 +143,26 @@ def _section(vocabulary: Vocabulary, manifest: Manifest, sample: pa.Table | None
         "coverage_plot": covered and plots.empty_rows_against_size(covered, vocabulary.size),
         "labels": _labels(vocabulary, covered.labels if covered else None) if vocabulary.labels else None,
         "leak_count": len(leaks),
+        "wide_leak_count": len(entries.wide_leaks(vocabulary)),
         "leaks": entries.described(vocabulary, leaks[:_MOST_LEAKS]),
+        "columns": entries.column_names(vocabulary)[: min(_MOST_COLUMNS, vocabulary.columns.max() + 1)]
+        if vocabulary.feature.options.width
+        else [],
+        "tokenizer": _tokenizer(vocabulary.feature.options),
         "listed": listed,
         "table": _table(vocabulary, order[:listed]),
+    }
+
+
+def _tokenizer(options: TextOptions) -> dict[str, Any]:
+    """What the page's search needs to split a query as the job split its text."""
+    stop_words = stop_words_of(options).by_length.get(1, []) if options.stop_words else []
+    return {
+        "pattern": None if options.pretokenized or options.char_ngrams else options.split_on,
+        "byScript": options.split_on == DEFAULT_SPLIT,
+        "version": options.tokenizer,
+        "keepCase": options.keep_case,
+        "stopWords": [word.decode() for (word,) in stop_words],
     }
 
 
@@ -153,7 +203,8 @@ def _table(vocabulary: Vocabulary, ids: np.ndarray) -> dict[str, Any]:
     """The entries by column, for the page's script: numbers as the bytes of typed arrays, n-grams as lines."""
     columns = {
         name: base64.b64encode(entries.column(vocabulary, name)[ids].astype(kind).tobytes()).decode()
-        for name, kind in _TYPED_ARRAYS.items()
+        for name, kind in (_TYPED_ARRAYS | {"column": "<i4"}).items()
+        if name in vocabulary.table.column_names
     }
     ngrams = pa.LargeListArray.from_arrays([0, len(ids)], ragged.one_array(vocabulary.table["ngram"]).take(ids))
     return {"columns": columns, "ngrams": pc.binary_join(ngrams, pa.scalar("\n", pa.large_string()))[0].as_py()}

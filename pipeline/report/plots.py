@@ -1,7 +1,8 @@
 """The report's plots, as SVG that the page's style sheet colours. They hold numbers alone, never users' text."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 from xml.etree import ElementTree
 
 import leather
@@ -35,6 +36,15 @@ def marked_rows_against_label_size(label_rows: np.ndarray, shares: np.ndarray) -
     chart = _chart_of_shares(int(label_rows.max()), "Rows of the label", "Rows with a marker")
     chart.add_dots(_points(label_rows, shares), radius=4)
     return _svg(chart, "For each label, the share of its rows with a marker against its size")
+
+
+def accuracy_against_size(sizes: Sequence[Any]) -> Markup:
+    """Takes an evaluation's `sizes`."""
+    entries, accuracies = (np.array([getattr(each, name) for each in sizes]) for name in ("size", "accuracy"))
+    chart = _chart_of_shares(int(entries.max()), "Entries kept", "Accuracy")
+    chart.add_line(_points(entries, accuracies))
+    chart.add_dots(_points(entries, accuracies), radius=3)
+    return _svg(chart, "Accuracy against the number of entries")
 
 
 def _log_spaced(last: int) -> np.ndarray:

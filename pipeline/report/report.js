@@ -3,7 +3,7 @@
 
 const PAGE_ROWS = 25;
 const ARRAYS = {
-  id: Int32Array, score: Float64Array, rows: Float64Array,
+  id: Int32Array, column: Int32Array, score: Float64Array, rows: Float64Array,
   label_id: Int32Array, precision: Float32Array, recall: Float32Array,
 };
 const labels = JSON.parse(document.getElementById("labels").textContent);
@@ -27,14 +27,40 @@ function readColumns(section) {
     for (let at = 0; at < bytes.length; at++) bytes[at] = binary.charCodeAt(at);
     columns[column] = new ARRAYS[column](bytes.buffer);
   }
+  columns.rank = Int32Array.from(columns.ngram, (_, entry) => entry + 1);
   return columns;
+}
+
+// The scripts with no spaces between words, whose letters are tokens, and under tokenizer 2 also emoji.
+const ALONE = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]/gu;
+const PICTURE = /\p{Extended_Pictographic}(?<![\xa9\xae\u2122])[\p{Emoji_Modifier}\u{e0020}-\u{e007f}]*/u.source;
+const ALONE_IN_2 = new RegExp(
+  `\\p{RI}{2}|${PICTURE}(?:\\u200d${PICTURE})*|(?=\\p{L})[\\p{sc=Thai}\\p{sc=Lao}\\p{sc=Khmer}\\p{sc=Myanmar}]\\p{M}*`, "gu");
+
+// A query as the job would have written it. A pattern that only RE2 understands leaves it as it is.
+function asNgram(query, { pattern, byScript, version, keepCase, stopWords }) {
+  let between;
+  try {
+    between = pattern && new RegExp(pattern, "gu");
+  } catch {}
+  if (!between) return query.trim();
+  if (version >= 2) {
+    query = query.replace(/[\xad\u2060\ufeff\ufe00-\ufe0f]|(?<=[\p{L}\p{M}])\u200d(?=[\p{L}\p{M}])/gu, "")
+      .replace(/[\ufb00-\ufdff\ufe70-\uffee]/gu, (form) => form.normalize("NFKC"));
+  }
+  query = query.normalize("NFC");
+  if (!keepCase) query = query.replaceAll("İ", "i").toLowerCase();
+  const split = (text) => (byScript ? text.replace(ALONE, " $& ") : text).replace(between, "\n").split("\n");
+  const pieces = byScript && version >= 2 ? query.split(new RegExp(`(${ALONE_IN_2.source})`, "u")) : [query];
+  const tokens = pieces.flatMap((piece, place) => (place % 2 ? piece : split(piece)));
+  return tokens.filter((token) => token && !stopWords.includes(token)).join(" ");
 }
 
 function cellText(columns, key, entry) {
   const value = columns[key][entry];
-  if (key === "id") return String(value);
+  if (key === "id" || key === "column") return String(value);
   if (key === "ngram") return visible(value);
-  if (key === "rows") return whole.format(value);
+  if (key === "rows" || key === "rank") return whole.format(value);
   if (key === "score") return Number.isNaN(value) ? "–" : (Math.abs(value) < 1000 ? fourDigits : whole).format(value);
   if (columns.label_id[entry] < 0) return "";
   return key === "label_id" ? visible(labels[value]) : percent(value);
@@ -44,6 +70,7 @@ function activate(article) {
   const section = article.querySelector(".entries"), columns = readColumns(section);
   const [search, select, status, body] = ["input", "select", "output", "tbody"].map((tag) => section.querySelector(tag));
   const [previous, next] = section.querySelectorAll("[data-step]"), headers = [...section.querySelectorAll("th")];
+  const tokenizer = JSON.parse(section.querySelector("[data-tokenizer]").textContent);
   const folded = columns.ngram.map((ngram) => ngram.toLowerCase());
   let order = Array.from(folded.keys()), matches = order, first = 0;
 
@@ -65,9 +92,11 @@ function activate(article) {
   }
 
   function filter() {
-    const query = search.value.normalize("NFC").toLowerCase(), label = select?.value ? Number(select.value) : null;
-    matches = order.filter((entry) => (label === null || columns.label_id[entry] === label) && folded[entry].includes(query));
-    const exact = matches.findIndex((entry) => folded[entry] === query);
+    const typed = search.value.normalize("NFC").toLowerCase(), label = select?.value ? Number(select.value) : null;
+    const query = asNgram(search.value, tokenizer).toLowerCase() || typed.trim();
+    const holds = (entry) => folded[entry].includes(query) || folded[entry].includes(typed);
+    matches = order.filter((entry) => (label === null || columns.label_id[entry] === label) && holds(entry));
+    const exact = headers.some((header) => header.ariaSort) ? -1 : matches.findIndex((entry) => folded[entry] === query);
     if (exact > 0) matches.unshift(...matches.splice(exact, 1));
     first = 0;
     draw();
@@ -75,7 +104,7 @@ function activate(article) {
 
   function sortBy(header) {
     const key = header.dataset.key, values = columns[key];
-    const ascending = header.ariaSort ? header.ariaSort === "descending" : key === "id";
+    const ascending = header.ariaSort ? header.ariaSort === "descending" : ["rank", "id", "column"].includes(key);
     for (const other of headers) other.ariaSort = null;
     header.ariaSort = ascending ? "ascending" : "descending";
     const of = (entry) => (Number.isNaN(values[entry]) ? Number.MAX_VALUE : values[entry]);
@@ -97,8 +126,11 @@ function activate(article) {
       [select.value, search.value] = [button.dataset.label, ""];
       filter();
       section.scrollIntoView();
+      select.focus({ preventScroll: true });
     });
   }
+  // After Back, a browser fills the controls in again once the page has loaded, and sends no event.
+  addEventListener("pageshow", () => setTimeout(() => (search.value || select?.value) && filter()));
   draw();
 }
 

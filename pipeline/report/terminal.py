@@ -75,7 +75,7 @@ def summary(output: str, manifest: Manifest, vocabularies: list[Vocabulary]) -> 
         screen.line()
         screen.line(_heading(vocabulary), "bold")
         _show_entries(screen, vocabulary, entries.by_rank(vocabulary)[:_SUMMARY_ENTRIES])
-        if len(leaks := entries.leaks(vocabulary)):
+        if len(leaks := entries.wide_leaks(vocabulary)):
             first = entries.described(vocabulary, leaks[:1])[0]
             more = f" The report has {len(leaks) - 1:,} more." if len(leaks) > 1 else ""
             screen.line(f"Possible leak: {first['ngram']!r} gives away the label {first['label']!r}.{more}", "yellow")
@@ -93,9 +93,11 @@ def _heading(vocabulary: Vocabulary) -> str:
 
 def _show_entries(screen: Screen, vocabulary: Vocabulary, ids: np.ndarray) -> None:
     headers = ["id", "n-gram", "score", "rows", *(["label", "precision", "recall"] if vocabulary.labels else [])]
-    rows = []
+    rows, names = [], entries.column_names(vocabulary) if vocabulary.feature.options.width else []
+    headers[4:4] = ["column", "shared by"] * bool(names)
     for entry in entries.described(vocabulary, ids):
         cells = [entry["id"], entry["ngram"], number(entry["score"]), f"{entry['rows']:,}"]
+        cells += [entry["column"], names[entry["column"]]] if names else []
         if entry["label"] is not None:
             cells += [entry["label"], percent(entry["precision"]), percent(entry["recall"])]
         rows.append(cells)
@@ -122,7 +124,9 @@ def _show_ngram(screen: Screen, vocabulary: Vocabulary, ngram: str, top: int) ->
         screen.line(f"{ngram!r} has id {found}, rank {entries.ranks(vocabulary)[found]:,} and idf {idf}.")
         _show_entries(screen, vocabulary, np.array([found]))
     order = entries.by_rank(vocabulary)
-    holding = order[ragged.to_numpy(pc.match_substring(ngrams, ngram))[order] & (order != found)]
+    whole_words = "" if options.char_ngrams else r"(?:^| |$)"
+    pattern = whole_words + "".join(rf"\x{{{ord(character):x}}}" for character in ngram) + whole_words
+    holding = order[ragged.to_numpy(pc.match_substring_regex(ngrams, pattern))[order] & (order != found)]
     if len(holding):
         screen.line(f"It is part of {counted(len(holding), 'other entry', 'other entries')}:")
         _show_entries(screen, vocabulary, holding[:top])
@@ -140,7 +144,7 @@ def _show_text(screen: Screen, vocabulary: Vocabulary, text: str) -> None:
     screen.table(
         ["n-gram", "id", "note"],
         (
-            (ngram, id) if id < vocabulary.size else (ngram, id if feature.buckets else "–", "unknown")
+            (ngram, id) if id < vocabulary.oov_start else (ngram, id if feature.buckets else "–", "unknown")
             for ngram, id in zip(ngrams, ids.tolist(), strict=True)
         ),
     )

@@ -101,6 +101,7 @@ class NgramTransform(base_beam_component.BaseBeamComponent):
         values: ValueKind = "count",
         oov_buckets: int | None = None,
         room: int = 0,
+        width: int | None = None,
         column_type: Mapping[str, str] | Names = (),
         on_error: Literal["stop", "skip"] = "stop",
         max_rejected: float = 0.01,

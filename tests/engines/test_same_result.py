@@ -48,7 +48,7 @@ def records_in_order(output, kind):
 @pytest.mark.parametrize(
     "kind, settings",
     [
-        ("parquet", "--top-k 200 --weight weight --values tfidf --holdout 0.2"),
+        ("parquet", "--top-k 200 --weight weight --values tfidf --holdout 0.2 --width 40"),
         ("tfrecord", "--top-k 200 --ngrams 1-3 --score conditional-gain"),
     ],
 )

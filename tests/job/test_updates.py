@@ -56,6 +56,37 @@ def test_another_score_needs_no_input(first, tmp_path, score):
     assert vocabulary_of(tmp_path / "out").table == build_without_beam(OLD, **JOB | {"score": score, "top_k": 70}).table
 
 
+def figures_of(vocabulary):
+    return {
+        each["ngram"]: (each["rows"], [*vocabulary.labels, None][each["label_id"]], each["precision"], each["recall"])
+        for each in vocabulary.table.to_pylist()
+    }
+
+
+def test_leaving_out_stable_ids_after_room_is_warned_of(first, tmp_path):
+    told = succeed("vocab", update=first, input=first.parent / "new.parquet", output=tmp_path)
+    moved = sum(
+        old != new for old, new in zip(vocabulary_of(first).ngrams, vocabulary_of(tmp_path).ngrams, strict=True)
+    )
+    assert f"warning: {moved} of the 40 entries of 'text' have lost their id" in told
+
+
+def test_scarce_room_goes_to_new_labels_and_a_cumulative_file_is_warned_of(tmp_path):
+    old = "text,label\n" + "red,a\nblue,b\n" * 10
+    new = old + "pink,a\nnavy,b\n" * 30 + "lime,c\nlime,c\nmoss,c\ngold,d\n"
+    job = {"text": "text", "label": "label", "room": 2, "keep_counts": True}
+    succeed("vocab", input=write(tmp_path / "old.csv", old), output=tmp_path / "first", **job)
+    told = succeed(
+        "vocab",
+        update=tmp_path / "first",
+        input=write(tmp_path / "new.csv", new),
+        stable_ids=True,
+        output=tmp_path / "out",
+    )
+    assert vocabulary_of(tmp_path / "out").ngrams[2:] == ["lime", "gold"]
+    assert "new.csv begins with all the bytes of" in told and "lost their id" not in told
+
+
 def test_stable_ids_keep_entries_buckets_idf_and_labels(first, tmp_path):
     rows = NEW.set_column(1, "label", pa.array([-5 if label == 3 else label for label in NEW["label"].to_pylist()]))
     pq.write_table(rows, tmp_path / "new.parquet")
@@ -63,7 +94,10 @@ def test_stable_ids_keep_entries_buckets_idf_and_labels(first, tmp_path):
     old, new = vocabulary_of(first), vocabulary_of(tmp_path / "out")
     fresh = build_without_beam(pa.concat_tables([OLD, rows]), **JOB).ngrams
     entering = [ngram for ngram in fresh if ngram not in old.ngrams]
-    assert new.table[:40] == old.table and new.ngrams[40:] == entering[:5]
+    assert new.table[:40].select(["id", "ngram", "score", "idf"]) == old.table.select(["id", "ngram", "score", "idf"])
+    assert len(new.ngrams[40:]) == 5 and set(new.ngrams[40:]) <= set(entering)
+    everything = build_without_beam(pa.concat_tables([OLD, rows]), **JOB | {"top_k": 10**6})
+    assert figures_of(new).items() <= figures_of(everything).items()
     assert f"no --room for {len(entering) - 5} of its new entries" in told
     assert (new.oov_start, new.width, new.labels) == (45, 48, [0, 1, 2, 3, -5])
     texts = [f"{old.ngrams[0]} unseen words"]

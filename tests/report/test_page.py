@@ -40,9 +40,10 @@ def leaks_in(texts, labels):
     return [vocabulary.ngrams[id] for id in entries.leaks(vocabulary)]
 
 
-def test_a_leak_is_sure_wide_and_not_rare():
-    texts = ["refunded often"] * 30 + ["refunded narrow"] * 25 + ["often"] * 45 + ["often"] * 10 + ["x", "y", "z"] * 30
-    assert leaks_in(texts + ["rare"] * 5, ["A"] * 100 + ["B"] * 100 + ["C"] * 5) == ["refunded"]
+def test_a_suspect_is_sure_and_not_rare_and_the_widest_comes_first():
+    texts = ["refunded often"] * 30 + ["refunded narrow"] * 25 + ["often"] * 45 + ["often"] * 10 + ["x y z"] * 90
+    found = leaks_in(texts + ["rare"] * 5, ["A"] * 100 + ["B"] * 100 + ["C"] * 5)
+    assert found == ["z", "refunded", "narrow"]  # `x` and `y` are the same suspect as `z`
 
 
 def test_a_word_in_every_row_is_no_leak_of_a_dominant_label():
@@ -56,9 +57,9 @@ def test_the_page_answers_its_questions():
     assert document.count("<svg") == 3
     for answer in (
         "Fewer n-grams qualify than --top-k 100000 allows",
-        "16.7% of rows are left with no feature; with the best 1 entry it would be 50.0%",
+        "16.7% of rows are left with no feature",
         "1 of 2 labels has a marker in fewer than half",
-        "plain 30 0 0% 33.3% warm 30 2 100% 0% red cup",
+        "plain 30 0 0% 33.3% warm red cup 30 2 100% 0%",
         "Recall red warm 30 100% 100%",
         "a.csv line 9 too few cells oops",
         "come from a sample of 60 rows",

@@ -66,7 +66,8 @@ def test_an_ngram_is_looked_up_as_the_tokenizer_would_write_it(show):
     vocabulary = vocabulary_of(COLOURS)
     id = vocabulary.ngrams.index("blue cup")
     assert show(vocabulary, ngram="BLUE,  Cup!")[1] == f"'blue cup' has id {id}, rank {id + 1} and idf 1.916."
-    assert show(vocabulary, ngram="lue")[1:3] == ["'lue' is not in the vocabulary.", "It is part of 3 other entries:"]
+    assert show(vocabulary, ngram="lue")[1:] == ["'lue' is not in the vocabulary."]
+    assert "It is part of 2 other entries:" in show(vocabulary, ngram="blue")
 
 
 def test_a_text_with_its_tokens_ngrams_and_record(show):

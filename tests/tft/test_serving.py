@@ -78,6 +78,14 @@ def test_rows_that_are_lists(rows, settings):
     assert_same(build_without_beam({"text": rows}, values="sequence", oov_buckets=9, top_k=4, **settings), rows)
 
 
+def test_shared_columns():
+    rows = {"text": TEXTS, "label": [0, 1, 2] * 4}
+    vocabulary = build_without_beam(rows, label="label", width=3, values="tfidf", oov_buckets=2)
+    assert_same(vocabulary, TEXTS + UNSEEN)
+    restored = sift.TextEncoder.from_config(json.loads(json.dumps(sift.TextEncoder(vocabulary).get_config())))
+    assert_same(vocabulary, TEXTS, restored(TEXTS))
+
+
 def test_a_batch_with_no_known_ngram_or_no_row():
     layer = sift.TextEncoder(build_without_beam({"text": TEXTS}, values="tfidf", top_k=5))
     assert tf.sparse.to_dense(layer(["", "unheard"])).numpy().tolist() == [[0] * 5] * 2

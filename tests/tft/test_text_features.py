@@ -29,6 +29,7 @@ SPEC = {
 EVERYDAY = {"gain": {"label": "topic", "score": "conditional-gain", "values": "tfidf", "oov_buckets": 3, "room": 2}}
 OTHERS = {
     "tags": {"label": "tags", "multi_label": True, "weight": "weight", "score": "conditional-gain", "ngrams": "1-3"},
+    "shared": {"label": "topic", "width": 5, "values": "tfidf", "oov_buckets": 2},
     "plain": {"values": "sequence", "keep_case": True, "stop_words": ["w0"], "reserved": ["<pad>"]},
     "both": {"label": "topic", "char_ngrams": "3", "values": "binary", "per_label": 2, "split_on": " "},
 }

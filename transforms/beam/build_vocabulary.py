@@ -55,6 +55,7 @@ class BuildVocabulary(beam.PTransform):
         values: count, binary, tfidf, sequence.
         oov_buckets: Ids for unknown n-grams (default: 0, or 1 for sequences).
         room: Ids left free below the buckets, for a later update.
+        width: Let entries that mark the same labels share this many columns.
         worker_memory: What each worker may use, in bytes or as in "512MiB".
         spill_dir: Where a local runner spills; by default the system's temporary folder.
     """
@@ -85,6 +86,7 @@ class BuildVocabulary(beam.PTransform):
         values: ValueKind = "count",
         oov_buckets: int | None = None,
         room: int = 0,
+        width: int | None = None,
         worker_memory: int | str = DEFAULT_WORKER_MEMORY,
         spill_dir: AnyPath | None = None,
         **unknown: Never,

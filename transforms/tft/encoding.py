@@ -43,6 +43,11 @@ def encode(
     return tf.SparseTensor(bags.indices, tf.cast(values, tf.float32), [rows.nrows(), oov_start + buckets])
 
 
+def in_columns(ids: tf.Tensor, columns: Any) -> tf.Tensor:
+    """The shared column of each entry's id. -1 stays."""
+    return tf.gather(tf.pad(tf.cast(columns, tf.int64), [[1, 0]], constant_values=-1), ids + 1)
+
+
 def _counted(sequences: tf.RaggedTensor, width: Any) -> tf.SparseTensor:
     cells, _, counts = tf.unique_with_counts(sequences.value_rowids() * width + sequences.values)
     indices = tf.stack([cells // width, cells % width], 1)

@@ -59,6 +59,7 @@ def text_features(
     values: ValueKind = "count",
     oov_buckets: int | None = None,
     room: int = 0,
+    width: int | None = None,
     cache_dir: analyzer.Folder | None = None,
     **unknown: Never,
 ) -> dict[str, encoding.Encoded]:
@@ -97,7 +98,7 @@ def text_features(
         if weights is not None:
             tensors.require_tensor(weights, "weights", "floats or integers")
             columns["weights"] = tensors.single_values(weights, "weights", "A weight is a row's, not a token's.")
-        outputs = [analyzer.asset(b"stand-in"), analyzer.NUMBER, analyzer.FLOATS]
+        outputs = [analyzer.asset(b"stand-in"), analyzer.NUMBER, analyzer.FLOATS, analyzer.FLOATS]
         analyzed = analyzer.analyze(columns, spec, _write, outputs, cache_dir)
         return {
             feature.name: _encoded(columns[name], feature, *results)
@@ -105,21 +106,28 @@ def text_features(
         }
 
 
-def _write(spec: BuildSpec, index: int, shortlist: pa.Table, totals: Totals, folder: str) -> tuple[str, int, Any]:
+def _write(spec: BuildSpec, index: int, shortlist: pa.Table, totals: Totals, folder: str) -> tuple[str, int, Any, Any]:
     feature = spec.features[index]
     vocabulary = Vocabulary.of(selection.entries(shortlist, feature), feature, spec.rows, totals)
     path = files.join(folder, analyzers.sanitized_vocab_filename(feature.name))
     vocabulary.save(f"{path}.txt")
     files.move(f"{path}.txt", path)
-    idf = np.append(vocabulary.table["idf"] if feature.options.values == "tfidf" else [], vocabulary.unknown_idf)
-    return path, vocabulary.size, idf
+    idf = np.append(vocabulary.column_idf if feature.options.values == "tfidf" else [], vocabulary.unknown_idf)
+    return path, vocabulary.size, idf, np.array(vocabulary.columns if feature.options.width else [0], np.float64)
 
 
-def _encoded(rows: tf.RaggedTensor, feature: Feature, path: tf.Tensor, size: tf.Tensor, idf: tf.Tensor) -> Any:
+def _encoded(
+    rows: tf.RaggedTensor, feature: Feature, path: tf.Tensor, size: tf.Tensor, idf: tf.Tensor, columns: tf.Tensor
+) -> Any:
     analyzer.register(analyzers.sanitized_vocab_filename(feature.name), feature.name, size)
     known_size = tf.get_static_value(size) if not tf.is_symbolic_tensor(size) else size
-    oov_start = known_size + feature.options.room
-    encoded = encoding.encode(rows, feature.options, lambda ngrams: tft.apply_vocabulary(ngrams, path), oov_start, idf)
+    oov_start = feature.options.width or known_size + feature.options.room
+
+    def look_up(ngrams: tf.Tensor) -> tf.Tensor:
+        ids = tft.apply_vocabulary(ngrams, path)
+        return encoding.in_columns(ids, columns) if feature.options.width else ids
+
+    encoded = encoding.encode(rows, feature.options, look_up, oov_start, idf)
     if isinstance(encoded, tf.SparseTensor):
         # Without these, TFT would store a bag's values and drop its ids.
         tft.experimental.annotate_sparse_output_shape(

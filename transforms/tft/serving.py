@@ -24,19 +24,26 @@ class _Entries:
     ngrams: str  # one to a line
     idf: list[float]
     oov_start: int
+    columns: list[int] = dataclasses.field(default_factory=list)  # of each entry, where they are shared
 
     @classmethod
     def of(cls, source: Stored) -> "_Entries":
         vocabulary = source if isinstance(source, Vocabulary) else Vocabulary.load(source)
         options = vocabulary.feature.options
-        idf = [*vocabulary.table["idf"].to_pylist(), vocabulary.unknown_idf] if options.values == "tfidf" else []
-        return cls(options.to_store(), "\n".join(vocabulary.ngrams), idf, vocabulary.oov_start)
+        idf = [*vocabulary.column_idf.tolist(), vocabulary.unknown_idf] if options.values == "tfidf" else []
+        return cls(
+            options.to_store(),
+            "\n".join(vocabulary.ngrams),
+            idf,
+            vocabulary.oov_start,
+            vocabulary.columns.tolist() if options.width else [],
+        )
 
 
 def _lookup_table(entries: _Entries) -> tf.lookup.StaticHashTable:
     ngrams = entries.ngrams.split("\n")
     with tf.init_scope():
-        ids = tf.range(len(ngrams), dtype=tf.int64)
+        ids = tf.constant(entries.columns, tf.int64) if entries.columns else tf.range(len(ngrams), dtype=tf.int64)
         return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(ngrams, ids), -1)
 
 

@@ -2,12 +2,23 @@
 
 from collections.abc import Iterable
 
+import pyarrow as pa
+
 # XGBoost refuses `[`, `]` and `<`, and character n-grams mark a word's edges with `<` and `>`.
 _LOOKALIKES = str.maketrans("<>[]", "‹›⟦⟧")
 
 
-def column_names(entries: list[str], oov_start: int, width: int) -> list[str]:
-    """Of one vocabulary's ids."""
+_IN_A_NAME = 3  # entries of a shared column
+
+
+def column_names(table: pa.Table, oov_start: int, width: int) -> list[str]:
+    """Of one vocabulary's ids, from its table. A shared column is named by its best entries."""
+    entries = table["ngram"].to_pylist()
+    if "column" in table.column_names:
+        members: dict[int, list[str]] = {}
+        for entry, column in zip(entries, table["column"].to_pylist(), strict=True):
+            members.setdefault(column, []).append(entry)
+        entries = [" | ".join([*each[:_IN_A_NAME], *["…"] * (len(each) > _IN_A_NAME)]) for each in members.values()]
     free = [f"(free {index})" for index in range(oov_start - len(entries))]
     return [*entries, *free, *(f"(unknown {index})" for index in range(width - oov_start))]
 

@@ -32,17 +32,38 @@ def check_stable(feature: Feature, old: Vocabulary) -> None:
         raise InputError("--stable-ids keeps the buckets where they are, so --oov-buckets and --room cannot change.")
 
 
-def with_stable_ids(new: Vocabulary, old: Vocabulary) -> tuple[Vocabulary, int]:
-    """The old entries as they were, then the new ones that there is room for; and how many found no room.
+def moved_ids(new: Vocabulary, old: Vocabulary) -> int:
+    """How many of the old entries no longer give a text the id that they gave it."""
+    now = ragged.to_numpy(pc.index_in(old.table["ngram"], ragged.one_array(new.table["ngram"])), -1)
+    return int(np.count_nonzero((now < 0) | (new.columns[now] != old.columns)))
 
+
+def with_stable_ids(new: Vocabulary, old: Vocabulary, watched: pa.Table) -> tuple[Vocabulary, int]:
+    """The old entries, then the new ones that there is room for; and how many found no room.
+
+    `watched` has the new figures of the old entries, with the label ids of `new`. Only their id, idf and score stay.
     With neither buckets nor room, nothing lies behind the entries, and the vocabulary simply grows wider.
     """
+    kept = old.table
+    now = watched.take(pc.index_in(kept["ngram"].cast(pa.large_binary()), ragged.one_array(watched["ngram"])))
+    for name in ("rows", "label_id", "precision", "recall"):  # a reserved entry may never have been counted
+        kept = _with_column(kept, name, ragged.to_numpy(pc.coalesce(now[name], kept[name])))
     entering = new.table.filter(pc.invert(pc.is_in(new.table["ngram"], old.table["ngram"])))
-    fixed_width = old.feature.buckets or old.feature.options.room
-    added = entering[: old.oov_start - old.size] if fixed_width else entering
-    table = pa.concat_tables([old.table, added]).combine_chunks()
+    room = old.oov_start - old.size if old.feature.buckets or old.feature.options.room else len(entering)
+    added = entering.take(np.sort(_by_need(entering, len(old.labels))[:room]))
+    table = pa.concat_tables([kept, added]).combine_chunks()
     table = _with_column(table, "id", np.arange(len(table)))
     stable = dataclasses.replace(
         new, table=table, oov_start=max(old.oov_start, len(table)), unknown_idf=old.unknown_idf
     )
     return stable, len(entering) - len(added)
+
+
+def _by_need(entering: pa.Table, old_labels: int) -> np.ndarray:
+    """First the markers of new labels, which have no entry yet, one of each label in turn. Then the others."""
+    labels = ragged.to_numpy(entering["label_id"])
+    markers = np.flatnonzero((labels >= old_labels) & (ragged.to_numpy(entering["precision"]) > 0.5))
+    markers = markers[np.argsort(labels[markers], kind="stable")]
+    turns = np.full(len(labels), len(labels))
+    turns[markers] = ragged.ranks_within_runs(labels[markers])
+    return np.argsort(turns, kind="stable")

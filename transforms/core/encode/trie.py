@@ -90,7 +90,9 @@ def _spell_at(tokens: Tokens, ids: np.ndarray, starts: np.ndarray, length: int) 
 class Encoder:
     """A trie over a vocabulary's entries. A word's node is its id plus 1. Threads may share one encoder."""
 
-    def __init__(self, feature: Feature, ngrams: pa.Array, idf: np.ndarray, unknown_idf: float, oov_start: int) -> None:
+    def __init__(
+        self, feature: Feature, ngrams: pa.Array, ids: np.ndarray, idf: np.ndarray, unknown_idf: float, oov_start: int
+    ) -> None:
         self._feature, self._oov_start = feature, oov_start
         self._idf = np.append(idf, unknown_idf)
         self._short = ShortTextTokenizer(feature.options) if ShortTextTokenizer.serves(feature.options) else None
@@ -118,7 +120,7 @@ class Encoder:
             edges = np.append(edges, new_edges)
         self._edges, self._shift = _edge_table(edges, first_inner_node + np.arange(len(edges)))
         self._entry_of_node = np.full(first_inner_node + len(edges), -1, np.int32)
-        self._entry_of_node[node_of_entry] = np.arange(len(ngrams))
+        self._entry_of_node[node_of_entry] = ids
 
     def encode(self, column: pa.Array) -> Encoded:
         return self.encode_tokens(tokenize(column, self._feature.options))

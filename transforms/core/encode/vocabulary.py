@@ -41,11 +41,13 @@ _METADATA_KEY = b"gramsift"
 class Vocabulary:
     """The entries of one text column.
 
-    Ids `0 … size-1` are the entries, and the buckets for unknown n-grams run from `oov_start` to `width-1`.
+    Ids `0 … size-1` are the entries, and the buckets for unknown n-grams run from `oov_start` to `width-1`. With the
+    setting `width`, a text gets each entry's `column` in the place of its id.
+
     Public: `load`, `save`, `encode`, `name`, `ngrams`, `table`, `labels`, `size`, `oov_start` and `width`.
     """
 
-    table: pa.Table  # id, ngram, score, rows, idf, label_id, precision, recall
+    table: pa.Table  # id, ngram, score, rows, idf, label_id, precision, recall; with the setting `width` also column
     labels: list[int] | list[str]
     oov_start: int
     feature: Feature
@@ -59,15 +61,16 @@ class Vocabulary:
     def of(cls, entries: pa.Table, feature: Feature, row_options: RowOptions, totals: Totals) -> "Vocabulary":
         if len(entries) == len(feature.options.reserved):
             raise InputError(_why_empty(feature, totals))
-        # Smoothed as in scikit-learn. Rounded, since the last bit of a logarithm differs between processors.
-        idf = np.round(np.log((1 + totals.rows) / (1 + ragged.to_numpy(entries["rows"]))) + 1, 10)
+        idf = _idf(ragged.to_numpy(entries["rows"]), totals.rows)
         table = entries.set_column(0, "ngram", entries["ngram"].cast(pa.large_string()))
         table = table.add_column(3, "idf", pa.array(idf)).add_column(0, "id", pa.array(np.arange(len(idf), dtype="i4")))
+        if feature.options.width:
+            table = _with_columns(table, feature.options.width, totals)
         names = totals.labels.to_pylist()
         return cls(
             table=table.combine_chunks(),
             labels=typed_labels(names),
-            oov_start=len(table) + feature.options.room,
+            oov_start=feature.options.width or len(table) + feature.options.room,
             feature=feature,
             row_options=row_options,
             label_rows=[totals.label_rows[name] for name in names],
@@ -130,8 +133,28 @@ class Vocabulary:
     def encoder(self) -> "Encoder":
         from gramsift.transforms.core.encode.trie import Encoder
 
-        ngrams, idf = ragged.one_array(self.table["ngram"]), ragged.to_numpy(self.table["idf"])
-        return Encoder(self.feature, ngrams, idf, self.unknown_idf, self.oov_start)
+        ngrams = ragged.one_array(self.table["ngram"])
+        return Encoder(self.feature, ngrams, self.columns, self.column_idf, self.unknown_idf, self.oov_start)
+
+    @property
+    def columns(self) -> np.ndarray:
+        """The id that each entry gives a text."""
+        return ragged.to_numpy(self.table["column" if self.feature.options.width else "id"])
+
+    @property
+    def column_idf(self) -> np.ndarray:
+        """A shared column is taken to be in as many rows as its entries together, and at most in all."""
+        if not self.feature.options.width:
+            return ragged.to_numpy(self.table["idf"])
+        rows = np.bincount(self.columns, ragged.to_numpy(self.table["rows"]), self.oov_start)
+        return _idf(np.minimum(rows, self.counted_rows), self.counted_rows)
+
+    def unshared(self) -> "Vocabulary":
+        """With an id for each entry."""
+        if not self.feature.options.width:
+            return self
+        feature = dataclasses.replace(self.feature, options=dataclasses.replace(self.feature.options, width=None))
+        return dataclasses.replace(self, table=self.table.drop_columns("column"), feature=feature, oov_start=self.size)
 
     @functools.cached_property
     def digest(self) -> str:
@@ -167,6 +190,20 @@ class Vocabulary:
             return _from_file_bytes(files.read_bytes(path), path)
         except OSError as error:
             raise InputError(f"Cannot read the vocabulary {path}: {error.strerror or error}") from None
+
+
+def _idf(holding: np.ndarray, rows: int) -> np.ndarray:
+    """Smoothed as in scikit-learn. Rounded, since the last bit of a logarithm differs between processors."""
+    return np.round(np.log((1 + rows) / (1 + holding)) + 1, 10)
+
+
+def _with_columns(entries: pa.Table, width: int, totals: Totals) -> pa.Table:
+    from gramsift.transforms.core.rank.shared_columns import shared_columns
+
+    (labels, offsets), (weights, _) = (ragged.cells_of(entries[name]) for name in ("pair_labels", "pair_weights"))
+    pairs = offsets, ragged.to_numpy(labels), ragged.to_numpy(weights)
+    columns = shared_columns(pairs, totals.label_weights, totals.labeled_weight / totals.labeled_rows or 1, width)
+    return entries.drop_columns(["pair_labels", "pair_weights"]).append_column("column", pa.array(columns))
 
 
 def _from_file_bytes(data: bytes, where: str) -> Vocabulary:

@@ -1,13 +1,16 @@
 """The rules by which a build chooses its entries."""
 
-from collections.abc import Callable, Iterable
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping
 from typing import Protocol
 
 import pyarrow as pa
 
 from gramsift.transforms.core.count.ngram_counts import Counts
+from gramsift.transforms.core.errors import InputError
 from gramsift.transforms.core.rank import bounds, selection
 from gramsift.transforms.core.rank.bounds import Bound
+from gramsift.transforms.core.rank.shared_columns import MOST_CELLS
 from gramsift.transforms.core.settings.features import Feature, RowOptions
 from gramsift.transforms.core.tokenize.corpus_totals import Totals
 
@@ -34,11 +37,22 @@ class Ranker(Protocol):
         """A value such that no n-gram in a lower cell of the sketch can displace any on the shortlist."""
 
 
+@dataclasses.dataclass(frozen=True)
 class ScoreRanker:
     """Ranks by the feature's own settings: `score`, `top_k` and the rest."""
 
+    # By feature: n-grams whose figures are wanted whatever their rank. It serves a job that counts every n-gram.
+    watched: Mapping[str, pa.Array] = dataclasses.field(default_factory=dict)
+
     def check(self, features: tuple[Feature, ...], rows: RowOptions, totals: Totals) -> None:
         totals.check_usable(features, rows)
+        for width in filter(None, (feature.options.width for feature in features)):
+            if len(totals.labels) < 2:
+                raise InputError("--width joins entries by their labels, and the rows have fewer than two.")
+            if width * len(totals.labels) > MOST_CELLS:
+                raise InputError(
+                    f"With {len(totals.labels):,} labels, --width can be at most {MOST_CELLS // len(totals.labels):,}."
+                )
 
     def can_prune(self, feature: Feature, rows: RowOptions) -> bool:
         return True
@@ -47,7 +61,7 @@ class ScoreRanker:
         return Bound.of(feature, rows, totals)
 
     def shortlister(self, feature: Feature, rows: RowOptions, totals: Totals) -> Callable[[Counts], pa.Table]:
-        return selection.Selector(feature, rows, totals).shortlist
+        return selection.Selector(feature, rows, totals, self.watched.get(feature.name)).shortlist
 
     def trim(self, feature: Feature, shortlists: Iterable[pa.Table]) -> pa.Table:
         return selection.trim(shortlists, feature)

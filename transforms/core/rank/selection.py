@@ -2,6 +2,7 @@
 
 A shortlist is a table of candidates, each for one kind of place in the vocabulary: one of the k that any n-gram can
 win, one that `--per-label` keeps for a label, or that of a reserved entry.
+It may also carry n-grams that are only watched, for their figures.
 """
 
 from collections.abc import Iterable
@@ -12,13 +13,14 @@ import pyarrow.compute as pc
 
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.arrays.jit import kernel, u64
+from gramsift.transforms.core.arrays.string_table import StringTable
 from gramsift.transforms.core.count.ngram_counts import Counts
 from gramsift.transforms.core.rank.scores import Scorer, rounded
 from gramsift.transforms.core.settings.features import Feature, RowOptions
 from gramsift.transforms.core.tokenize.corpus_totals import Totals
 
 # A place of 0 or more is the id of the label that it is kept for.
-OPEN, RESERVED = -1, -2
+OPEN, RESERVED, WATCHED = -1, -2, -3
 _BEST_FIRST = [("score", "descending"), ("ngram", "descending")]
 SHORTLIST = pa.schema(
     {
@@ -32,6 +34,14 @@ SHORTLIST = pa.schema(
         "merit": pa.float64(),  # for a label's place, that label's term of `mi`, which decides who gets it
     }
 )
+
+
+# Under `--width`, a candidate also has its n(g,y).
+_PAIRS = pa.schema({"pair_labels": pa.large_list(pa.int32()), "pair_weights": pa.large_list(pa.int64())})
+
+
+def _schema(feature: Feature) -> pa.Schema:
+    return pa.schema([*SHORTLIST, *_PAIRS]) if feature.options.width else SHORTLIST
 
 
 def open_places(feature: Feature) -> int:
@@ -66,7 +76,7 @@ def best(table: pa.Table, count: int) -> pa.Table:
 
 def trim(shortlists: Iterable[pa.Table], feature: Feature) -> pa.Table:
     """Joins shortlists, and keeps no more candidates than there are places."""
-    table = pa.concat_tables([SHORTLIST.empty_table(), *shortlists])
+    table = pa.concat_tables([_schema(feature).empty_table(), *shortlists])
     places = ragged.to_numpy(table["place"])
     order = [("place", "ascending"), ("merit", "descending"), ("ngram", "descending")]
     for_labels = table.filter(places >= 0).sort_by(order)
@@ -74,7 +84,7 @@ def trim(shortlists: Iterable[pa.Table], feature: Feature) -> pa.Table:
         ragged.ranks_within_runs(ragged.to_numpy(for_labels["place"])) < feature.options.per_label
     )
     for_open = best(table if (places == OPEN).all() else table.filter(places == OPEN), open_places(feature))
-    return pa.concat_tables([table.filter(places == RESERVED), for_labels, for_open])
+    return pa.concat_tables([table.filter(places <= RESERVED), for_labels, for_open])
 
 
 def entries(shortlist: pa.Table, feature: Feature) -> pa.Table:
@@ -93,6 +103,8 @@ def entries(shortlist: pa.Table, feature: Feature) -> pa.Table:
         wanted &= ragged.to_numpy(table["score"]) >= options.min_score
     ranked = table.take(order[wanted[order]])
 
+    if not options.reserved:
+        return ranked
     names, counted = pa.array(options.reserved, pa.large_binary()), table.filter(places == RESERVED)
     reserved = counted.take(pc.index_in(names, counted["ngram"]))
     defaults = {"rows": 0, "label_id": -1, "precision": 0, "recall": 0}
@@ -126,8 +138,10 @@ def _find_highest(terms: np.ndarray, offsets: np.ndarray, tops: np.ndarray) -> N
 class Selector:
     """Makes shortlists of one feature's counts. It leaves out what its own earlier shortlists are sure to beat."""
 
-    def __init__(self, feature: Feature, options: RowOptions, totals: Totals) -> None:
-        self._feature, self._totals = feature, totals
+    def __init__(self, feature: Feature, options: RowOptions, totals: Totals, watched: pa.Array | None = None) -> None:
+        self._feature, self._totals, self._watched = feature, totals, StringTable()
+        if watched is not None:
+            self._watched.add(watched)
         self.scorer = Scorer(totals, options)
         self._best_scores = np.zeros(0)
 
@@ -142,6 +156,9 @@ class Selector:
             eligible &= ragged.to_numpy(pc.count_substring(counts.ngrams, " ")) + 1 >= options.ngrams[0]
 
         shortlists = []
+        if self._watched.size:
+            watched = np.flatnonzero(self._watched.find(counts.ngrams) >= 0)
+            shortlists.append(self._entries(counts, scores, watched, WATCHED, 0.0))
         if options.reserved:
             reserved = ragged.to_numpy(pc.is_in(counts.ngrams, pa.array(options.reserved, pa.large_binary())))
             eligible &= ~reserved
@@ -182,4 +199,10 @@ class Selector:
         recall[pointing] = both / self._totals.label_weights[label[pointing]]
         columns = [scores[chosen], counts.rows, label, precision, recall]
         columns += [np.full(len(counts), value) for value in (place, merit)]
-        return pa.table([counts.ngrams, *columns], names=SHORTLIST.names).cast(SHORTLIST)
+        if self._feature.options.width:
+            columns += [
+                pa.LargeListArray.from_arrays(counts.pair_offsets, each)
+                for each in (counts.pair_labels, counts.pair_weights)
+            ]
+        schema = _schema(self._feature)
+        return pa.table([counts.ngrams, *columns], names=schema.names).cast(schema)

@@ -26,7 +26,7 @@ NEWEST_TOKENIZER = 2
 # All that decide a text's tokens.
 TOKEN_SETTINGS = ("split_on", "pretokenized", "keep_case", "stop_words", "char_ngrams", "tokenizer")
 # The settings that format 1 lacks, with the values that its absence means. With any other, an output is of format 2.
-AS_IN_FORMAT_1: dict[str, Any] = {"tokenizer": 1}
+AS_IN_FORMAT_1: dict[str, Any] = {"tokenizer": 1, "width": None}
 
 
 def word_list(value: Any) -> tuple[str, ...]:
@@ -66,6 +66,7 @@ class TextOptions(Declared):
         None, declare.integer(0), "ids for unknown n-grams (default: 0, or 1 for sequences)", "N"
     )
     room: int = setting(0, declare.integer(0), "ids left free below the buckets, for a later update", "N")
+    width: int | None = setting(None, declare.integer(2), "let entries that mark the same labels share N columns", "N")
     tokenizer: int = setting(
         NEWEST_TOKENIZER, declare.integer(1, NEWEST_TOKENIZER), "the rules for tokens; 1 is those of version 0.1", "N"
     )
@@ -139,7 +140,7 @@ class Feature:
 # What makes a column categorical: each whole value is a token, and the commonest are kept.
 CATEGORICAL: dict[str, Any] = {"pretokenized": True, "ngrams": (1, 1), "score": "rows", "values": "binary"}
 CATEGORICAL |= dict.fromkeys(
-    ("split_on", "stop_words", "char_ngrams", "min_score", "max_share", "per_label", "reserved")
+    ("split_on", "stop_words", "char_ngrams", "min_score", "max_share", "per_label", "reserved", "width")
 )
 
 
@@ -176,6 +177,17 @@ def _completed(options: TextOptions, rows: RowOptions) -> TextOptions:
         raise InputError(f"--score {score} holds only for unweighted rows with one label each. Use mi or info-gain.")
     if options.pretokenized and options.split_on != DEFAULT_SPLIT:
         raise InputError("--pretokenized takes tokens as they are, so --split-on cannot apply. Drop one of them.")
+    if options.width and not rows.label:
+        raise InputError("--width joins entries by their labels. Name their column with --label.")
+    for flag, given in (
+        ("--values sequence", options.values == "sequence"),
+        ("--room", options.room),
+        ("--reserved", options.reserved),
+    ):
+        if options.width and given:
+            raise InputError(
+                f"Under --width no entry has an id of its own in the records, which {flag} needs. Drop one."
+            )
     if options.top_k + len(options.reserved) + options.room + buckets >= 2**31:
         raise InputError("--top-k, --room and --oov-buckets together must stay below 2^31, as ids have 32 bits.")
     for entry in options.reserved:

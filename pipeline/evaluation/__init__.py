@@ -1,0 +1,1 @@
+"""What a vocabulary is worth to a linear model, at each size."""

@@ -1,0 +1,138 @@
+"""`gramsift evaluate` and `gramsift.evaluate`."""
+
+import contextlib
+import dataclasses
+import json
+import os
+
+import numpy as np
+
+from gramsift.pipeline.evaluation import model
+from gramsift.pipeline.evaluation.records import sample_records
+from gramsift.pipeline.evaluation.result import AtSize, Evaluation, OfLabel
+from gramsift.pipeline.job.settings import RunOptions
+from gramsift.pipeline.output.label_names import read_label_names, with_names
+from gramsift.pipeline.output.manifest import Manifest
+from gramsift.pipeline.report import entries, page
+from gramsift.pipeline.report.figures import percent
+from gramsift.pipeline.report.screen import Screen
+from gramsift.pipeline.report.terminal import load
+from gramsift.transforms.core import files
+from gramsift.transforms.core.encode.vocabulary import Vocabulary
+from gramsift.transforms.core.errors import InputError
+from gramsift.transforms.core.settings.budget import LEAST_WORKER_MEMORY, PROCESS_MEMORY
+from gramsift.transforms.core.settings.declare import size_text
+from gramsift.transforms.core.settings.features import AnyPath
+from gramsift.transforms.core.settings.wording import python_wording
+
+_SMALLEST, _MOST_SIZES = 16, 10
+_BYTES_OF_A_VALUE = 120  # its copies, on the way to the solver
+_WORK = 10**8  # values × labels: a few seconds for each size
+_LEAST_VALUES = 300_000  # however many labels there are
+_NEGLIGIBLE = 0.005  # of accuracy
+_WORST_LABELS = 5
+
+
+def evaluate(output: AnyPath, *, memory: int | str = "2GiB") -> Evaluation:
+    """Trains a linear model on the best k, k/2, k/4… entries of an output with a holdout, and tests each.
+
+    The output's report then shows the result.
+
+    Args:
+        output: An output folder, or a `Result`.
+        memory: The memory budget. Of a large output, a seeded sample is used.
+    """
+    with python_wording():
+        return evaluation_of(os.fspath(output), memory)
+
+
+def evaluation_of(output: str, memory: int | str) -> Evaluation:
+    manifest, spare = Manifest.read(output), RunOptions.among({"memory": memory}).memory - PROCESS_MEMORY
+    if spare < LEAST_WORKER_MEMORY:
+        raise InputError(f"--memory must be at least {size_text(PROCESS_MEMORY + LEAST_WORKER_MEMORY)}.")
+    rows = _labeled_rows(output, manifest)
+    most_values = min(spare // _BYTES_OF_A_VALUE, max(_WORK // len(manifest.labels), _LEAST_VALUES))
+    train, test = sample_records(output, "train", most_values), sample_records(output, "eval", most_values // 3)
+    if not (train.weights.any() and test.weights.any()):
+        raise InputError(f"The labeled rows of a split of {output} all have the weight 0.")
+    vocabularies = [load(output, manifest, name) for name in manifest.columns]
+    shared = any(each.feature.options.width for each in vocabularies)
+    largest = max(each.feature.options.width or each.size for each in vocabularies)
+    sizes = [
+        largest,
+        *(largest >> step for step in range(1, _MOST_SIZES) if largest >> step >= _SMALLEST and not shared),
+    ]
+
+    several, at_sizes, right = bool(manifest.records and manifest.records.label == "multi"), [], []
+    for size in sizes:
+        found = model.answers(train, test, _columns(vocabularies, size), several)
+        at_sizes.append(
+            AtSize(size, *model.mean_and_error(found.right, test.weights), *model.macro_f1_and_error(found, test))
+        )
+        right.append(found.right.astype(float))
+        if size == largest:
+            f1 = model.f1_of_labels(found, test, test.weights)
+
+    def is_worse(place: int, than: int) -> bool:
+        """By more than the error of their difference, which is smaller than either's, as both met the same rows."""
+        difference, error = model.mean_and_error(right[than] - right[place], test.weights)
+        return difference > max(error, _NEGLIGIBLE)
+
+    best = max(range(len(sizes)), key=lambda place: at_sizes[place].accuracy)
+    advised = min(size for place, size in enumerate(sizes) if not is_worse(place, best))
+    could_grow = any(each.size >= max(each.feature.options.top_k, largest) for each in vocabularies)
+    labels, label_rows = with_names(vocabularies[0], read_label_names(output)).labels, test.labels.getnnz(0)
+    worst = [
+        OfLabel(labels[id], float(f1[id]), int(label_rows[id]))
+        for id in np.argsort(f1, kind="stable")[:_WORST_LABELS]
+        if label_rows[id] and not np.isnan(f1[id])
+    ]
+    used = {"train": len(train.weights), "eval": len(test.weights)}
+    evaluation = Evaluation(
+        at_sizes, advised, could_grow and advised == largest and len(sizes) > 1, worst, used, rows, shared
+    )
+    with contextlib.suppress(OSError):  # an output may be read-only
+        report = files.read_bytes(path := files.join(output, "report.html")).decode()
+        files.write_bytes(path, page.with_evaluation(report, evaluation).encode())
+    return evaluation
+
+
+def _labeled_rows(output: str, manifest: Manifest) -> dict[str, int]:
+    if not manifest.labels:
+        raise InputError(f"{output} has no labels to predict. Make it with --label.")
+    parts = manifest.records.parts if manifest.records else []
+    if not any(part.split for part in parts):
+        raise InputError(
+            f"{output} has no records that were held out to test on. Make it with `gramsift run` and --holdout 0.2."
+        )
+    rows = {split: sum(part.labeled_rows for part in parts if part.split == split) for split in ("train", "eval")}
+    for split in (split for split in rows if not rows[split]):
+        raise InputError(f"The split {split!r} of {output} has no labeled row. Change --holdout, or add data.")
+    return rows
+
+
+def _columns(vocabularies: list[Vocabulary], size: int) -> np.ndarray:
+    """Among all vocabularies side by side: each one's best `size` entries, and its buckets."""
+    chosen, start = [], 0
+    for each in vocabularies:
+        own = np.arange(each.oov_start) if each.feature.options.width else entries.by_rank(each)[:size]
+        chosen.append(start + np.append(own, np.arange(each.oov_start, each.width)))
+        start += each.width
+    return np.sort(np.concatenate(chosen))
+
+
+def show_evaluation(output: str, memory: str, as_json: bool) -> None:
+    found, screen = evaluation_of(output, memory), Screen()
+    if as_json:
+        print(json.dumps(dataclasses.asdict(found), indent=2))
+        return
+    screen.table(
+        ["size", "accuracy", "±", "macro F1", "±"],
+        ([f"{each.size:,}", *map(percent, dataclasses.astuple(each)[1:])] for each in found.sizes),
+    )
+    screen.line("± is one standard error. The worst labels:")
+    screen.table(
+        ["label", "F1", "rows"], ((each.label, percent(each.f1), f"{each.rows:,}") for each in found.worst_labels)
+    )
+    for line in found.conclusions():
+        screen.line(line)
