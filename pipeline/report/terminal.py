@@ -79,6 +79,7 @@ def summary(output: str, manifest: Manifest, vocabularies: list[Vocabulary]) -> 
             first = entries.described(vocabulary, leaks[:1])[0]
             more = f" The report has {len(leaks) - 1:,} more." if len(leaks) > 1 else ""
             screen.line(f"Possible leak: {first['ngram']!r} gives away the label {first['label']!r}.{more}", "yellow")
+            screen.line("It may be just a good feature.")
     if len(vocabularies) > _SUMMARY_VOCABULARIES:
         screen.line(f"… and {len(vocabularies) - _SUMMARY_VOCABULARIES:,} more, which `gramsift show` lists.")
     screen.line()

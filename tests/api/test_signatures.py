@@ -16,7 +16,7 @@ from gramsift.pipeline.loaders.options import LoaderOptions
 from gramsift.transforms.beam import BuildVocabulary
 from gramsift.transforms.core.settings.features import RowOptions, TextOptions
 
-PACKAGES = ["", ".pipeline", ".pipeline.loaders", ".transforms", ".transforms.beam", ".transforms.tft"]
+PACKAGES = ["", ".pipeline", ".pipeline.loaders", ".pipeline.tfx", ".transforms", ".transforms.beam", ".transforms.tft"]
 
 
 def defaults(function):

@@ -18,8 +18,9 @@ def test_the_commands_of_the_manual(tmp_path, monkeypatch, capsys):
     for command in re.findall(r"(?m)^gramsift (.*)", (ROOT / "docs/inspecting.md").read_text()):
         assert main(shlex.split(command, comments=True)) == 0
         printed.append("".join(capsys.readouterr()))
-    run, best, label, ngram, text, vocab, diff = printed
+    run, _, evaluated, best, label, ngram, text, vocab, diff = printed
     assert "Rows: 1,500 read, 1,500 written." in run and "Rows: 1,500 read, 1,500 counted." in vocab
+    assert "macro F1" in evaluated and "A linear model was trained on" in evaluated
     assert "500 entries by mi" in best and "The label 'refund' has" in label and "'credit card' has id" in ngram
     assert "Tokens: ['where', 'is', 'the', 'parcel']" in text and "--score: mi → conditional-gain" in diff
     assert "come from all 1,500 rows" in Path("out/first/report.html").read_text()
