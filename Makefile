@@ -2,7 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Compiled at install time: where Python may not write bytecode, every import would cost double.
-INSTALL := $(BIN)/python -m pip install --quiet --compile --constraint constraints.txt --editable
+INSTALLER ?= $(BIN)/python -m pip install --compile
+INSTALL := $(INSTALLER) --quiet --constraint constraints.txt --editable
 
 .PHONY: demo test test-slow lint typecheck bench
 

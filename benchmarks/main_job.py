@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 from meter import GIB, Measurement, measure
+from real_text import real_corpus
 from workload import corpus
 
 LETTERS = ("--split-on", "[^a-z]+")
@@ -126,6 +127,18 @@ def main(bench: Bench) -> None:
         bench.compare(name, functools.partial(bench.peer, name, bench.corpus()), agreement)
 
 
+def real(bench: Bench) -> None:
+    """On real text. Each ratio is to the mean of our own runs on it, just before and just after."""
+    ours = functools.partial(bench.ours, source := real_corpus(bench.data), *LETTERS)
+    ours()  # compiles the kernels, if they are not cached yet
+    before = ours()
+    for name in ("DuckDB", "Polars") * 3:
+        peer, after = bench.peer(name, source), ours()
+        report("Real text", after, after.measured.seconds)
+        report(name, peer, (before.measured.seconds + after.measured.seconds) / 2, agreement(after, peer))
+        before = after
+
+
 def settings(bench: Bench) -> None:
     bench.other_job("Default Unicode tokenizer", bench.corpus())
     bench.same_job("`run`, records included", bench.corpus(), command="run")
@@ -237,6 +250,7 @@ def full(bench: Bench) -> None:
 if __name__ == "__main__":
     every = (
         main,
+        real,
         floor,
         cores,
         settings,

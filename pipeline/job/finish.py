@@ -4,6 +4,7 @@ import collections
 import hashlib
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 
 import pyarrow as pa
@@ -47,20 +48,20 @@ def save_vocabularies(vocabularies: Sequence[Vocabulary], folder: str) -> None:
 def lookalike_labels(labels: Sequence[int | str], column: str | None) -> str | None:
     groups = collections.defaultdict(list)
     for label in labels:
-        groups[re.sub(r"^(-?\d+)\.0+$", r"\1", str(label).strip().casefold())].append(label)
+        plain = unicodedata.normalize("NFKC", str(label)).strip().casefold()
+        groups[re.sub(r"^(-?\d+)\.0+$", r"\1", plain).removesuffix(".")].append(label)
     alike = [" and ".join(map(repr, group)) for group in groups.values() if len(group) > 1]
     if not alike:
         spaced = next((label for label in map(str, labels) if label != label.strip()), None)
         return spaced and f"labels are taken as written, and some have outer spaces, such as {spaced!r}."
     more = f"; and {len(alike) - 5} more" if len(alike) > 5 else ""
-    if all(re.fullmatch(r"-?\d+", key) for key in groups) and not any(
-        str(each) != str(each).strip() for each in labels
-    ):
+    if all(re.fullmatch(r"-?[0-9]+(\.0+)?", str(each)) for each in labels):
         return (
             f"these labels are the same numbers, and count apart: {'; '.join(alike[:5])}{more}. "
             f"To join them, pass --column-type {column}=int64."
         )
-    return f"these labels differ only by case or outer spaces, and count apart: {'; '.join(alike[:5])}{more}."
+    how = "case, outer spaces, a final period or their Unicode form"
+    return f"these labels differ only by {how}, and count apart: {'; '.join(alike[:5])}{more}."
 
 
 def prepare_report(plan: InputPlan | None, features: Sequence[Feature]) -> pa.Table | None:

@@ -11,6 +11,7 @@ from typing import Any
 
 import rich.console
 import rich.progress
+from numba.core import event
 
 from gramsift.pipeline.job.messages import say
 from gramsift.runners.stages.runner import EngineResult
@@ -31,12 +32,26 @@ _LOG_SECONDS = 10  # between lines, where standard error is no terminal
 _STOP_SECONDS = 3  # for the workers to notice a stop
 
 
+class _Compiler(event.Listener):
+    """Knows whether this process is compiling a kernel, which is most of a first job's time."""
+
+    def __init__(self) -> None:
+        self.at_work = 0
+
+    def on_start(self, _: event.Event) -> None:
+        self.at_work += 1
+
+    def on_end(self, _: event.Event) -> None:
+        self.at_work = max(self.at_work - 1, 0)  # one may have begun before this listened
+
+
 class _Display:
     """A bar for each stage on a terminal; elsewhere a line now and then."""
 
     def __init__(self, monitor: Monitor, shown: bool) -> None:
         self._monitor, self._shown = monitor, shown
         self._position = 0
+        self.compiler = _Compiler()
         self._shares: collections.Counter[str] = collections.Counter()
         self._rows: collections.Counter[str] = collections.Counter()
         self._stage: str | None = None
@@ -65,6 +80,7 @@ class _Display:
         status = [f"{share:4.0%}"]
         status += [f"{self._rows[stage] / seconds:,.0f} rows/s"] * bool(self._rows[stage])
         status += [f"{datetime.timedelta(seconds=round(seconds * (1 - share) / share))} left"] if share else []
+        status += ["(compiling, once)"] * bool(self.compiler.at_work)
         self.bars.update(self._bar, completed=share, status="  ".join(status), refresh=True)
         if self._shown and self.bars.disable and now - self._logged >= _LOG_SECONDS:
             self._logged = now
@@ -123,7 +139,7 @@ def run_with_progress(pipeline: Any, monitor: Monitor, shown: bool) -> None:
         return result if isinstance(result, EngineResult) else None
 
     try:
-        with display.bars:
+        with display.bars, event.install_listener("numba:compile", display.compiler):
             while concurrent.futures.wait([running], _TICK_SECONDS).not_done:
                 if result := on_engine():
                     engine_display.tick(result)

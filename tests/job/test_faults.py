@@ -170,6 +170,22 @@ def large(tmp_path_factory):
 
 
 @pytest.mark.slow
+def test_a_first_job_says_that_it_is_compiling(tmp_path):
+    screen, terminal = pty.openpty()
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "200", "NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
+    job = flags(input=ROOT / "examples/tickets.csv", text="message", output=tmp_path / "out")
+    with subprocess.Popen([*GRAMSIFT, "vocab", *job], stderr=terminal, env=environment) as child:
+        os.close(terminal)
+        shown = b""
+        with contextlib.suppress(OSError):  # once the child has closed the terminal
+            while b"(compiling, once)" not in shown:
+                shown += os.read(screen, 4096)
+        child.kill()
+    os.close(screen)
+    assert b"(compiling, once)" in shown
+
+
+@pytest.mark.slow
 def test_ctrl_c_on_a_terminal_stops_the_workers_and_the_rerun_reuses_their_work(large):
     job, clean = large
     screen, terminal = pty.openpty()

@@ -148,7 +148,7 @@ def test_odd_names_stay_inside_the_output_and_the_end_is_a_summary(tmp_path):
     done = subprocess.run([*GRAMSIFT, "run", *job], cwd=tmp_path, capture_output=True, text=True, timeout=300)
     assert (done.returncode, done.stdout) == (0, ""), done.stderr
     warning, tally, *rest = [line for line in done.stderr.splitlines() if "%  " not in line[:30]]
-    assert "differ only by case or outer spaces" in warning and "'Cat' and 'cat '" in warning
+    assert "differ only by case, outer spaces" in warning and "'Cat' and 'cat '" in warning
     assert tally == "Rows: 2 read, 2 written. 2 labels."
     assert "yak" in "".join(rest) and rest[-1] == "Wrote a/out/vocabulary/"
     manifest = manifest_of(tmp_path / "a/out")
@@ -204,3 +204,8 @@ def test_a_very_long_text_and_an_ngram_in_every_row(tmp_path):
     succeed("run", input=rows, text="text", memory="700MiB", output=tmp_path / "out")
     assert vocabulary_of(tmp_path / "out").ngrams == ["the", "the end", "end", "end the"]
     assert records_of(tmp_path / "out")["text_values"][0].as_py() == [500_000, 500_000, 500_000, 499_999]
+
+
+@pytest.mark.parametrize("typed", ["cafe\u0301", "ｃａｆé", "café."])
+def test_labels_that_only_look_alike_are_pointed_out(typed):
+    assert f"'café' and {typed!r}" in lookalike_labels(["café", "tea", typed], "label")
