@@ -70,7 +70,7 @@ def open_decoded(
         if not is_utf8(encoding):
             stream = pa.transcoding_input_stream(stream, encoding, "utf-8")
         try:
-            if stream is stored and start == stored.size():  # GCS refuses to seek there
+            if stream is stored and start == stream.size():  # GCS refuses to seek there
                 stream = pa.BufferReader(b"")
             elif stream is stored:
                 stream.seek(start)

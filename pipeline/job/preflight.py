@@ -62,7 +62,7 @@ class Preflight:
                 shared = resources.ENCODER_GROWTH * sum(each.table.nbytes for each in self.vocabularies)
             else:
                 shared = resources.vocabulary_memory(settings, self.bytes_to_count + counted)
-            needs = resources.needs_of(settings, self.everything, self.earlier and self.earlier.counts)
+            needs = resources.needs_of(settings, self.everything, self.earlier.counts if self.earlier else None)
             self.resources = resources.Resources.of(settings, remote, needs, shared)
 
         if settings.command != "vocab" and (rows := self.everything):

@@ -84,7 +84,7 @@ class ExamplesJob(Job):
             wanted = Wanted(
                 texts, rows.label, rows.weight, (*kept, *key), optional, check, categories, types, self._keeps_all
             )
-            declared = [pair for pair in whole.input.column_type if pair.rpartition("=")[0] in wanted.names]
+            declared = tuple(pair for pair in whole.input.column_type if pair.rpartition("=")[0] in wanted.names)
             options = dataclasses.replace(whole.input, input=tuple(split.input), column_type=declared)
             return plan_input(options, wanted, Budget().batch_bytes, self._preflight.resources.workers)
 
