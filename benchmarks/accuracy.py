@@ -88,9 +88,7 @@ def our_features(
             vocabulary = Vocabulary.load(f"{folder}/out/vocabulary/text.parquet")
         return [vocabulary.encode(rows.texts) for rows in (train, test)]
 
-    if (
-        score == "conditional-gain" or width
-    ):  # its candidates depend on k, so a smaller vocabulary is no prefix of a larger
+    if score == "conditional-gain" or width:  # then a smaller vocabulary is no prefix of a larger
         return map(encoded, sizes)
     largest = encoded(max(sizes))
     return ([matrix[:, :size] for matrix in largest] for size in sizes)
@@ -127,6 +125,7 @@ def with_xgboost(matrices: list[Any], train: Rows, test: Rows) -> str:
 
 def shared_columns(folder: Path, sets: list[str], widths: list[int]) -> None:
     print(f"| Data | Model | {' | '.join(f'Width {width}' for width in widths)} | 3,000, unshared |")
+    print("| --- " * (3 + len(widths)) + "|")
     for name in sets:
         train, test = SETS[name](folder / name)
         features = [next(our_features("conditional-gain", train, test, [3000], width)) for width in (*widths, None)]
