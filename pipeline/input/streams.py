@@ -64,7 +64,7 @@ def open_decoded(
 ) -> Iterator[pa.NativeFile]:
     """The content from byte `start` of its decoded form."""
     with archives.open_member(file) if compression == ZIP else open_stored(file.path) as stored:
-        stream = pa.PythonFile(stored, "r") if compression == ZIP else stored
+        stream: pa.NativeFile = pa.PythonFile(stored, "r") if compression == ZIP else stored
         if compression and compression != ZIP:
             stream = pa.CompressedInputStream(pa.BufferedInputStream(stored, _BUFFER_BYTES), compression)
         if not is_utf8(encoding):

@@ -18,6 +18,7 @@ from gramsift.transforms.core.errors import InputError
 CSV, ROWS = "text,label\nsoup,a\ncar,b\n", [("soup", "a"), ("car", "b")]
 SHEET = [("text", "label"), *ROWS]
 LATE = json_lines(*[{"text": "x" * 1000}] * 4500, {"text": "soup", "label": "a"})
+KEEP_ADVICE = "Name it in --keep and --column-type"
 # The files, the advice as the message gives it, the settings that follow it, and then the rows.
 CASES = {
     "bad row": ({"a.csv": CSV + "x\n"}, "--on-error skip", {"on_error": "skip"}, ROWS),
@@ -142,6 +143,13 @@ def test_advice_on_reading(tmp_path, case):
     assert read(**settings) == rows
 
 
+def test_a_late_feature_where_all_are_kept(tmp_path):
+    write(tmp_path / "in/a", framed(*[example(text=b"x" * 1000)] * 4500, example(text=b"s", rare=b"a")))
+    with pytest.raises(InputError, match=KEEP_ADVICE):
+        read(Wanted(("text",), nothing_else=True))
+    assert read(Wanted(("text",), others=("rare",)), column_type="rare=string")[-1] == (["s"], ["a"])
+
+
 def test_the_cases_cover_every_flag_that_the_readers_name():
     sources = [path for path in (ROOT / "pipeline/input").rglob("*.py") if path.name != "options.py"]
     texts = [
@@ -151,7 +159,8 @@ def test_the_cases_cover_every_flag_that_the_readers_name():
         if isinstance(node, ast.Constant)
     ]
     named = set(re.findall(r"--[a-z-]+", " ".join(text for text in texts if isinstance(text, str))))
-    assert named - {"--help"} == set(re.findall(r"--[a-z-]+", " ".join(case[1] for case in CASES.values())))
+    advice = [KEEP_ADVICE, *(case[1] for case in CASES.values())]
+    assert named - {"--help"} == set(re.findall(r"--[a-z-]+", " ".join(advice)))
 
 
 @pytest.mark.parametrize("format, rows", [("text", [("a",), ("b",), ("c",)]), ("folders", [("a\nb",), ("c",)])])

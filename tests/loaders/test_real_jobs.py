@@ -1,6 +1,7 @@
 """The loaders, the examples and the manual on the outputs of real jobs."""
 
 import csv
+import os
 import shlex
 import subprocess
 import sys
@@ -45,7 +46,8 @@ def test_every_loader_gives_what_the_vocabulary_encodes(tmp_path, records):
 
 def python(*arguments):
     """In a process of its own: PyTorch's CUDA build crashes as an optimizer starts if TensorFlow is loaded."""
-    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
+    one_thread = os.environ | {"OMP_NUM_THREADS": "1"}  # OpenMP's threads spin while other tests have the cores
+    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, env=one_thread)
     assert done.returncode == 0, done.stderr
     return done.stdout
 

@@ -2,6 +2,8 @@
 
 import csv
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,21 @@ from tft_runs import analyze
 from gramsift.pipeline import cli
 
 pytestmark = pytest.mark.slow
+
+CRASHES_AT_EXIT = """
+import apache_beam as beam, tensorflow as tf, tensorflow_transform as tft, tensorflow_transform.beam as tft_beam
+
+def preprocessing_fn(inputs):
+    return {"ids": tft.compute_and_apply_vocabulary(inputs["text"])}
+
+metadata = tft.DatasetMetadata.from_feature_spec({"text": tf.io.FixedLenFeature([], tf.string)})
+with beam.Pipeline("FnApiRunner") as pipeline, tft_beam.Context("temp"):
+    rows = pipeline | beam.Create([{"text": "a"}, {"text": "b"}])
+    _, transform_fn = (rows, metadata) | tft_beam.AnalyzeAndTransformDataset(preprocessing_fn)
+    transform_fn | tft_beam.WriteTransformFn("export")
+layer = tft.TFTransformOutput("export").transform_features_layer()
+print(layer({"text": tf.constant(["a"])})["ids"].numpy())
+"""
 
 
 def test_serving(tmp_path, monkeypatch):
@@ -37,3 +54,11 @@ def test_tfx(tmp_path):
         export = analyze(names["preprocessing_fn"], rows, spec, tmp_path / str(index), batch_size=1000)
         assert b"refund" in export.vocabulary_by_name("ngrams")[:5]
     assert index == 1
+
+
+def test_the_remedy_for_a_crash_at_exit(tmp_path):
+    (remedy,) = [block for block in blocks("tfx.md", "py") if "atexit" in block]
+    done = subprocess.run(
+        [sys.executable, "-c", remedy + CRASHES_AT_EXIT], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stdout) == (0, "[1]\n"), done.stderr[-3000:]
