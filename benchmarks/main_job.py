@@ -232,6 +232,18 @@ def update(bench: Bench) -> None:
     shutil.rmtree(earlier)
 
 
+def update_scale(bench: Bench) -> None:
+    """Shows the memory of kept counts at ten times the rows."""
+    kept = bench.ours(source := bench.corpus(10), *LETTERS, "--keep-counts")
+    report(f"`--keep-counts`, {10 * bench.rows:,} rows", kept, kept.measured.seconds)
+    shutil.rmtree(source)
+    earlier = bench.output.rename(bench.output.with_name("earlier"))
+    report(
+        "`--update` with 10% more rows", bench.ours(bench.corpus(seed=2), "--update", earlier), kept.measured.seconds
+    )
+    shutil.rmtree(earlier)
+
+
 def floor(bench: Bench) -> None:
     """What any job on Beam and Arrow must spend."""
     program = "import sys, apache_beam, pyarrow.dataset as d; sum(map(len, d.dataset(sys.argv[1]).to_batches()))"
@@ -258,6 +270,7 @@ if __name__ == "__main__":
         formats,
         resume,
         update,
+        update_scale,
         shapes,
         scale,
         full,
