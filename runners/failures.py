@@ -10,6 +10,7 @@ _JAVA_ERROR = re.compile(r'(?:^|Caused by: |thread "[^"]*" |: )((?:[a-z]\w*\.)+[
 _FULL_DISK = re.compile(r"(?:No space left on device|Disk quota exceeded)(?:: '[^'\n]*')?")
 _STEP = re.compile(r" \[while running '.*")
 _MAX_CHARACTERS = 500
+OUT_OF_JAVA_MEMORY = "The engine ran out of Java memory. Raise --memory, or on a cluster its workers' memory."
 
 
 def explain_failure(error: BaseException) -> GramsiftError:
@@ -26,7 +27,7 @@ def explain_failure(error: BaseException) -> GramsiftError:
     if full := _FULL_DISK.search(account):
         return JobError(f"A disk is full ({full[0]}). Free some space, or set TMPDIR to a larger disk.")
     if "java.lang.OutOfMemoryError" in account:
-        return JobError("The engine ran out of Java memory. Raise --memory, or on a cluster its workers' memory.")
+        return JobError(OUT_OF_JAVA_MEMORY)
     if "Insufficient number of network buffers" in account:
         return JobError(
             "Flink's TaskManagers lack network buffers. In their own config, set "

@@ -7,6 +7,7 @@ import functools
 import importlib
 import pickle
 import uuid
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -65,12 +66,22 @@ class SparkJob:
         with self._opened as self._spark, concurrent.futures.ThreadPoolExecutor(1) as self._actions:
             self._context = session.context_of(self._spark)
             self._failure = self._context.accumulator("", _FirstText()) if self._context else None
+            self._warn_of_held_rows()
             with self._own_settings():
                 try:
                     return [report for stage in self._stages for report in self._run_stage(stage)]
                 finally:
                     while self._kept:
                         self._kept.popitem()[1].unpersist()
+
+    def _warn_of_held_rows(self) -> None:
+        """Only whoever starts Spark can choose these settings."""
+        conf = self._spark.conf
+        if conf.get(session.HELD_OBJECTS, "100") != "1" and "Kryo" not in conf.get("spark.serializer", ""):
+            warnings.warn(
+                f"A large job can run out of Java memory in this session. Start it with {session.HELD_OBJECTS}=1.",
+                stacklevel=1,
+            )
 
     @contextlib.contextmanager
     def _own_settings(self) -> Iterator[None]:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from gramsift.runners import addresses, java
+from gramsift.runners.failures import OUT_OF_JAVA_MEMORY
 from gramsift.runners.spark.class_cache import class_cache_flag
 from gramsift.runners.stages.options import engine_settings
 from gramsift.transforms.core.errors import InputError, JobError, require_extra
@@ -20,6 +21,8 @@ from gramsift.transforms.core.errors import InputError, JobError, require_extra
 _BEAMS_DEFAULT_MASTER = "local[4]"
 _CONNECT_PORT = 15002
 _JAVA_VERSIONS = {"3.5": range(11, 18), "4": range(17, 26)}
+HELD_OBJECTS = "spark.serializer.objectStreamReset"  # by Java's serializer, of each stream. Ours have megabytes each.
+_ANY_MASTER = {"spark.ui.showConsoleProgress": "false", HELD_OBJECTS: "1"}
 _EMBEDDED = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.host": "127.0.0.1",
@@ -45,6 +48,7 @@ _EMBEDDED_JAVA = [
 ]
 _STOP_SECONDS = 60  # the first exit also writes the cache of classes
 _LOG_TAIL = 500
+_OUT_OF_MEMORY_STATUS = 52
 
 
 def existing() -> Any:
@@ -142,7 +146,7 @@ def started(options: dict[str, Any]) -> Iterator[Any]:
             spark = SparkSession.builder.getOrCreate()
         else:
             submitted = _submitted_settings()
-            settings = {"spark.app.name": options["job_name"] or "gramsift", "spark.ui.showConsoleProgress": "false"}
+            settings = {"spark.app.name": options["job_name"] or "gramsift"} | _ANY_MASTER
             settings |= (_EMBEDDED if is_embedded(master) else {}) | submitted
             settings |= engine_settings("spark_conf", options["spark_conf"]) | {"spark.master": master}
             if is_embedded(master) and not SparkContext._gateway:
@@ -152,6 +156,7 @@ def started(options: dict[str, Any]) -> Iterator[Any]:
             gateway = SparkContext._gateway or stack.enter_context(_jvm(conf, options["engine_log"]))
             with _usual_ctrl_c():
                 context = SparkContext(conf=conf, gateway=gateway)
+            context._accumulatorServer.handle_error = lambda *_: None  # or it prints a traceback if Java dies
             stack.callback((spark := SparkSession(context)).stop)
             named = settings.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON")
             context.pythonExec = named or (sys.executable if is_embedded(master) else "python3")
@@ -161,6 +166,7 @@ def started(options: dict[str, Any]) -> Iterator[Any]:
 @contextlib.contextmanager
 def _jvm(conf: Any, log_path: str | None) -> Iterator[Any]:
     """It ends when its standard input closes, and so also when this process is killed."""
+    from py4j.protocol import Py4JError
     from pyspark import SparkContext
     from pyspark.errors import PySparkRuntimeError
     from pyspark.java_gateway import launch_gateway
@@ -173,7 +179,12 @@ def _jvm(conf: Any, log_path: str | None) -> Iterator[Any]:
             raise JobError(f"Spark ended as it started. {printed[-_LOG_TAIL:]}".strip()) from None
     try:
         yield gateway
-    except BaseException:
+    except BaseException as error:
+        if isinstance(error, ConnectionError | Py4JError):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                status = gateway.proc.wait(1)
+                ended = f"Spark's Java process ended with status {status}, perhaps for lack of memory."
+                raise JobError(OUT_OF_JAVA_MEMORY if status == _OUT_OF_MEMORY_STATUS else ended) from error
         gateway.proc.kill()  # Spark has stopped by now, and nobody should wait for the cache of classes
         raise
     finally:

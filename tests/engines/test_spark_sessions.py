@@ -43,6 +43,7 @@ assert SparkSession.active() is spark and cached.is_cached and cached.count() ==
 def test_the_programs_session_is_used_and_left_as_it_was():
     done = subprocess.run([sys.executable, "-c", WITH_OWN_SESSION, *LOOPBACK], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
+    assert "Start it with spark.serializer.objectStreamReset=1" in done.stderr
 
 
 def test_the_command_under_spark_submit(tmp_path, monkeypatch):
