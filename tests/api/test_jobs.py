@@ -83,6 +83,7 @@ def test_warnings_are_pythons():
 
 
 @pytest.mark.parametrize("job", ["gramsift.run(**job)", "assert main(['run', *flags]) == 0"])
+@pytest.mark.slow
 def test_a_job_changes_no_global_state(tmp_path, job):
     script = f"""
 import gc, logging, os, signal, sys, warnings

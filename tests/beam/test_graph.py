@@ -58,6 +58,7 @@ def test_controls_hold_through_a_second_round(tmp_path):
 
 
 @pytest.mark.parametrize("spill", [True, False])
+@pytest.mark.slow
 def test_partitions_too_large_for_a_worker_are_cut_again(spill, tmp_path):
     table = random_rows(7, rows=1200, words=2000, skew=0.3)
     compare(table, {"all": {"top_k": 10**6}}, tmp_path, 16 << 10, spill, label="label")

@@ -52,6 +52,7 @@ def test_mistakes_are_refused_while_the_graph_is_built():
         beam.Pipeline() | beam.Create([]) | beam.WindowInto(beam.window.FixedWindows(1)) | BuildVocabulary("text")
 
 
+@pytest.mark.slow
 def test_200_columns_take_one_read_and_the_stages_of_two():
     columns = {f"c{index}": ["oak oak", "elm"] if index < 2 else [f"w{index}", ""] for index in range(200)}
     table = pa.table(columns | {"c1": ["oak pine", "oak pine pine pine"]})
@@ -74,6 +75,7 @@ def test_200_columns_take_one_read_and_the_stages_of_two():
     assert by_name["c1"] == {"ngram": ["pine", "oak"], "rows": [2, 2]}
 
 
+@pytest.mark.slow
 def test_a_large_vocabulary_is_loaded_once_for_each_worker(tmp_path):
     words = np.char.add("w", np.arange(500_000).astype(str))
     build_without_beam({"text": words}, batch_rows=10**6, ngrams=1, top_k=10**6).save(tmp_path / "v.parquet")

@@ -11,6 +11,7 @@ JOB = {"input": "rows.csv", "text": "text", "label": "label", "output": "out"}
 
 
 @pytest.mark.parametrize(("arguments", "imported"), [("", False), ("sys.argv[1:]", True)])
+@pytest.mark.slow
 def test_only_the_commands_own_process_does_without_pandas(tmp_path, arguments, imported):
     write(tmp_path / "rows.csv", "text,label\nred cup,a\nblue cup,b\n")
     script = f"import sys; from gramsift.pipeline.cli import main; print(main({arguments}), 'pandas' in sys.modules)"
@@ -18,6 +19,7 @@ def test_only_the_commands_own_process_does_without_pandas(tmp_path, arguments, 
     assert subprocess.check_output(command, cwd=tmp_path, text=True).split() == ["0", str(imported)]
 
 
+@pytest.mark.slow
 def test_the_commands_own_process_has_beams_sampler_wake_often(tmp_path):
     write(tmp_path / "rows.csv", "text,label\nred cup,a\nblue cup,b\n")
     script = "from gramsift.pipeline.cli import main; main()\n"

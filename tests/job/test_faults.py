@@ -58,6 +58,7 @@ def interrupt_between_passes(**job):
     assert outcome.status == 130 and not Path("out/manifest.json").exists()
 
 
+@pytest.mark.slow
 def test_an_input_that_changes_between_the_passes_is_an_error_and_is_never_mixed_in(folder):
     with before(finish, "save_vocabularies", lambda *_: write(folder / "rows.csv", ROWS + "green cup,c\n")):
         assert "rows.csv changed or went away while the job ran" in refuse("run", **JOB)
@@ -66,6 +67,7 @@ def test_an_input_that_changes_between_the_passes_is_an_error_and_is_never_mixed
     assert "green" in vocabulary_of("out").ngrams
 
 
+@pytest.mark.slow
 def test_changed_settings_are_never_mixed_in():
     interrupt_between_passes(**JOB)
     assert "Starting anew" in succeed("run", **JOB, ngrams=1)
@@ -73,6 +75,7 @@ def test_changed_settings_are_never_mixed_in():
     assert not Path("out/.gramsift-work").exists()
 
 
+@pytest.mark.slow
 def test_a_rerun_repeats_no_pass_over_the_batches():
     def crash(*_):
         raise OSError("the disk is gone")
@@ -118,6 +121,7 @@ def test_a_second_job_on_the_folder_is_turned_away():
     assert "red" in vocabulary_of("out").ngrams
 
 
+@pytest.mark.slow
 def test_a_stop_at_each_step_of_replacing_a_result(folder, monkeypatch):
     """The folder shows a whole result or none, and its counts stay usable."""
     succeed("vocab", **JOB, keep_counts=True)

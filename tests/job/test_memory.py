@@ -63,6 +63,7 @@ def test_odd_shapes_stay_within_a_small_budget(seed, tmp_path):
     assert job.returncode == 0 and manifest_of(tmp_path / "out")["rows"]["written"] == rows
 
 
+@pytest.mark.slow
 def test_a_row_that_no_worker_can_hold_names_its_place_and_the_remedy(tmp_path):
     rows = write(tmp_path / "rows.csv", "text\nshort\n" + "red fox " * 300_000 + "\n")
     job = {"input": rows, "text": "text", "char_ngrams": "2-5", "workers": 2}
@@ -71,6 +72,7 @@ def test_a_row_that_no_worker_can_hold_names_its_place_and_the_remedy(tmp_path):
     succeed("vocab", **job, memory=re.search(r"Pass --memory (\w+)", message)[1], output=tmp_path / "b")
 
 
+@pytest.mark.slow
 def test_a_parquet_page_that_no_worker_can_hold_is_refused_before_the_job(tmp_path):
     texts = [f"{row} " + "red fox " * 12_000 for row in range(500)]
     pq.write_table(pa.table({"text": texts}), tmp_path / "rows.parquet", use_dictionary=False, data_page_size=2**30)
@@ -80,6 +82,7 @@ def test_a_parquet_page_that_no_worker_can_hold_is_refused_before_the_job(tmp_pa
     succeed("vocab", **job, memory=re.search(r"at least (\w+)", message)[1])
 
 
+@pytest.mark.slow
 def test_candidates_are_bounded_in_bytes(tmp_path):
     rows = write(tmp_path / "rows.txt", "".join(f"{row}{'x' * 4000}\n" for row in range(11_000)))
     message = refuse("vocab", input=rows, text="text", memory="608MiB", output=tmp_path / "a")

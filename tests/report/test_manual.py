@@ -2,6 +2,7 @@ import re
 import shlex
 from pathlib import Path
 
+import pytest
 from jobs import scores_of
 from report_outputs import COLOURS, vocabulary_of
 
@@ -10,6 +11,7 @@ from gramsift.pipeline.cli import main
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 def test_the_commands_of_the_manual(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for folder in ("configs", "examples"):

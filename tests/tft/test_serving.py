@@ -160,6 +160,7 @@ def test_the_layer_gives_what_the_records_hold(job):
     assert as_lists(next(iter(tf.data.Dataset.from_tensors(np.array(texts)[:, None]).map(layer)))) == stored
 
 
+@pytest.mark.slow
 def test_a_keras_model_with_the_layer_is_trained_saved_and_exported(job, tmp_path):
     path, texts, _ = job
     text, texts = keras.Input((), dtype="string"), tf.constant(texts[:64])

@@ -31,6 +31,7 @@ def best_of(feature: int, spec: BuildSpec, shortlists: Iterable[Parcel] = ()) ->
     for parcel in shortlists:
         held.append(load_table(parcel))
         if sum(table.nbytes for table in held) > trim_at:
+            pa.default_memory_pool().release_unused()  # the holes that merging left are too small for these tables
             held = [spec.ranker.trim(spec.features[feature], held)]
             trim_at = held[0].nbytes + max(_WORTH_TRIMMING, held[0].nbytes // 4)
             spec.budget.check_shortlist(held[0].nbytes * len(spec.features))
