@@ -69,10 +69,11 @@ def open_decoded(
             stream = pa.CompressedInputStream(pa.BufferedInputStream(stored, _BUFFER_BYTES), compression)
         if not is_utf8(encoding):
             stream = pa.transcoding_input_stream(stream, encoding, "utf-8")
+        seekable = stream is stored
         try:
-            if stream is stored and start == stream.size():  # GCS refuses to seek there
+            if seekable and start == stream.size():  # GCS refuses to seek there
                 stream = pa.BufferReader(b"")
-            elif stream is stored:
+            elif seekable:
                 stream.seek(start)
             elif start:
                 stream.read(start)
