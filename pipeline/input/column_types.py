@@ -95,7 +95,8 @@ def convert(name: str, values: pa.Array, kind: pa.DataType, has_encoding: bool) 
     try:
         return _cast(values, kind), {}
     except ValueError:
-        failed = find_failures(lambda some: _cast(some, kind), values)
+        # Copied, since casting a slice of lists also casts values that lie outside it.
+        failed = find_failures(lambda some: _cast(pa.concat_arrays([some]), kind), values)
     rest = values.take(pa.array([None if row in failed else row for row in range(len(values))], pa.int64()))
     if kind in (STRING, pa.large_list(STRING)):
         return _cast(rest, kind), dict.fromkeys(

@@ -75,3 +75,12 @@ def test_a_folder_for_each_label(tmp_path):
     with pytest.raises(InputError, match=r"--format text .* --format folders"):
         plan(tmp_path, Wanted(("text",)))
     assert read(tmp_path, Wanted(("text",)), format="text") == [("two",), ("lines",), ("good",)]
+
+
+@pytest.mark.parametrize("bad", range(4))
+def test_a_bad_label_in_a_list_costs_only_its_own_row(tmp_path, bad):
+    lines = [b"__label__%s row\n" % (b"\xa4" if row == bad else b"%d" % row) for row in range(4)]
+    rejected = []
+    rows = rows_of(plan(write(tmp_path / "a", b"".join(lines)), on_error="skip"), rejected)
+    assert rows == [("row", [str(row)]) for row in range(4) if row != bad]
+    assert [each.place for each in rejected] == [f"line {bad + 1}"]
