@@ -157,10 +157,18 @@ def started(options: dict[str, Any]) -> Iterator[Any]:
             with _usual_ctrl_c():
                 context = SparkContext(conf=conf, gateway=gateway)
             context._accumulatorServer.handle_error = lambda *_: None  # or it prints a traceback if Java dies
-            stack.callback((spark := SparkSession(context)).stop)
+            stack.callback(_stop, spark := SparkSession(context))
             named = settings.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON")
             context.pythonExec = named or (sys.executable if is_embedded(master) else "python3")
         yield spark
+
+
+def _stop(spark: Any) -> None:
+    try:
+        spark.stop()
+    finally:  # if Java has died, PySpark raises before it forgets the session, and the next pipeline would find that
+        spark.sparkContext.stop()
+        type(spark)._instantiatedSession = type(spark)._activeSession = None
 
 
 @contextlib.contextmanager

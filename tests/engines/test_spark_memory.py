@@ -1,6 +1,7 @@
 """Java's heap in a Spark session that the runner starts."""
 
 import apache_beam as beam
+import psutil
 import pytest
 from apache_beam.testing.util import assert_that, equal_to
 
@@ -28,3 +29,13 @@ def test_an_element_that_the_heap_cannot_hold(capsys):
     with pytest.raises(JobError, match="out of Java memory"), beam.Pipeline(argv=SMALL_HEAP) as pipeline:
         count_after_keeping(pipeline, 1, 300 << 20)
     assert "Traceback" not in capsys.readouterr().err
+
+
+def test_a_pipeline_runs_after_one_whose_java_died():
+    def kill_java(_):
+        next(each for each in psutil.Process().parents() if each.name() == "java").kill()
+
+    with pytest.raises(JobError, match="Java process ended"), beam.Pipeline(argv=SMALL_HEAP) as pipeline:
+        pipeline | beam.Impulse() | beam.Map(kill_java)
+    with beam.Pipeline(argv=SMALL_HEAP) as pipeline:
+        assert_that(count_after_keeping(pipeline, 2, 1), equal_to([2, 2]))
