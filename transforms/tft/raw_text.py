@@ -116,11 +116,19 @@ def _write(spec: BuildSpec, index: int, shortlist: pa.Table, totals: Totals, fol
     return path, vocabulary.size, idf, np.array(vocabulary.columns if feature.options.width else [0], np.float64)
 
 
+def _emptied_unless(analyzed: tf.Tensor, rows: tf.RaggedTensor) -> tf.RaggedTensor:
+    """While it analyzes, TFT runs every look-up and assertion, and so would tokenize all the text in TF for nothing."""
+    splits = rows.row_splits * tf.cast(analyzed, tf.int64)
+    return tensors.with_splits(rows.values[: splits[-1]], splits)
+
+
 def _encoded(
     rows: tf.RaggedTensor, feature: Feature, path: tf.Tensor, size: tf.Tensor, idf: tf.Tensor, columns: tf.Tensor
 ) -> Any:
     analyzer.register(analyzers.sanitized_vocab_filename(feature.name), feature.name, size)
-    known_size = tf.get_static_value(size) if not tf.is_symbolic_tensor(size) else size
+    if tf.is_symbolic_tensor(size):
+        rows = _emptied_unless(size > 0, rows)
+    known_size = size if tf.is_symbolic_tensor(size) else tf.get_static_value(size)
     oov_start = feature.options.width or known_size + feature.options.room
 
     def look_up(ngrams: tf.Tensor) -> tf.Tensor:
