@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow.dataset
 from workload import corpus
 
-from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.count import sketch
 from gramsift.transforms.core.rank.bounds import Bound
 from gramsift.transforms.core.settings.budget import Budget
@@ -32,7 +31,7 @@ def main(data: str, rows: int) -> None:
     totals = Totals.add([Totals.of(batch, features) for batch in batches], options)
     cells = np.zeros(Budget().sketch_cells(2**60, 100_000, 1), np.uint16)
     for batch in batches:
-        steps = Bound.of(features[0], options, totals).steps(batch, totals)[ragged.owners(batch.tokens[0].row_offsets)]
+        steps = Bound.of(features[0], options, totals).steps(batch, totals)
         sketch.Cells(batch.tokens[0]).add_to(cells, features[0].counted_lengths, steps)
     print(f"{len(cells):,} cells\n| Input | Full cells, which cannot be pruned |\n| --- | ---: |")
     for terabytes in (0.1, 0.5, 1, 2, 4):

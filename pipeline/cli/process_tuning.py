@@ -10,6 +10,7 @@ import logging
 import os
 import platform
 import sys
+import types
 import warnings
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -3, -4, -8  # from glibc's malloc.h
@@ -37,6 +38,8 @@ def tune_for_one_job(verbose: bool, on_direct: bool) -> None:
     gc.enable()
     atexit.register(gc.freeze)
     _end_stages_quickly()
+    if on_direct:
+        _pickle_quickly()
 
 
 def _share_one_heap() -> None:
@@ -69,3 +72,10 @@ def _end_stages_quickly() -> None:
         defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
         if "sampling_period_ms" in defaults and len(defaults) == len(usual.__defaults__):
             usual.__defaults__ = tuple((defaults | {"sampling_period_ms": _SAMPLING_PERIOD_MS}).values())
+
+
+def _pickle_quickly() -> None:
+    """Beam packs every step of a graph with bzip2, though here the same process unpacks it."""
+    from apache_beam.internal import cloudpickle_pickler
+
+    cloudpickle_pickler.bz2 = types.SimpleNamespace(compress=lambda data, **_: data, decompress=bytes)

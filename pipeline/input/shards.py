@@ -51,6 +51,10 @@ class Shard:
     schema: pa.Schema
     wanted: Wanted
 
+    @property
+    def name(self) -> str:
+        return f"part-{self.index:06}"
+
     def batches(self, on_reject: OnReject | None = None, refuse: Refuse | None = None) -> Iterator[pa.RecordBatch]:
         """The good rows, in order. A bad row raises InputError or, with `--on-error skip`, goes to `on_reject`."""
         for batch, rejected in self.sifted(refuse):

@@ -4,11 +4,12 @@ import collections
 import contextlib
 import dataclasses
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
 
+from gramsift.pipeline.job import counted_rows
 from gramsift.pipeline.job.shard_tasks import HELD_OUT, ShardRows
 from gramsift.pipeline.output.manifest import Part
 from gramsift.pipeline.output.part_files import PartWriter
@@ -53,12 +54,30 @@ class RecordWriter:
             shard.skipped()
             return
         tallies: collections.Counter[str] = collections.Counter()
-        kept = (*self.kept, HELD_OUT) if any(self.splits) else self.kept
-        records = (self._tallied(encoder.encode(batch, tallies, kept), tallies) for batch in shard.batches(tallies))
+        records = (self._tallied(batch, tallies) for batch in self._records(shard, encoder, tallies))
         parts = self._write_parts(shard.name, records)
         tallies["written"] = sum(part.rows for part in parts)
         receipt = json.dumps([list(map(dataclasses.asdict, parts)), tallies])
         files.write_bytes(files.join(self.receipts, f"{shard.name}.json"), receipt.encode())
+        if shard.counted:
+            shard.counted.store.discard(shard.counted.name)
+
+    def _records(
+        self, shard: ShardRows, encoder: RecordEncoder, tallies: collections.Counter[str]
+    ) -> Iterator[pa.RecordBatch]:
+        encoded = shard.counted and shard.counted.encoded(encoder, tallies)
+        if not encoded:
+            kept = (*self.kept, HELD_OUT) if any(self.splits) else self.kept
+            yield from (encoder.encode(batch, tallies, kept) for batch in shard.batches(tallies))
+        elif self.kept or encoder.check.options.weight:
+            for batch, columns in counted_rows.beside(shard.batches(tallies), encoded):
+                yield pa.record_batch([*columns, *encoder.passed_on(batch, self.kept)], schema=self.schema)
+        else:
+            for batch in encoded:
+                tallies["read"] += len(batch)
+                shard.monitor.advance(shard.stage, rows=len(batch))
+                yield pa.record_batch(batch.columns, schema=self.schema)
+            shard.monitor.advance(shard.stage, shard.share)
 
     def _tallied(self, records: pa.RecordBatch, tallies: collections.Counter[str]) -> pa.RecordBatch:
         return records

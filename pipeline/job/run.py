@@ -14,6 +14,7 @@ import pyarrow as pa
 
 import gramsift
 from gramsift.pipeline.job import finish, graphs, shard_tasks, update
+from gramsift.pipeline.job.counted_rows import CountedRows, counted_rows
 from gramsift.pipeline.job.messages import Advice, say
 from gramsift.pipeline.job.preflight import Preflight
 from gramsift.pipeline.job.progress import in_background, run_with_progress
@@ -80,6 +81,14 @@ class Job:
 
     def _after_counting(self, vocabulary_paths: list[str]) -> None:
         """For a job that has more to run while the runner is up."""
+
+    @functools.cached_property
+    def _counted(self) -> dict[object, CountedRows]:
+        """The word ids that can serve the records too. They can where counting leaves no row out."""
+        settings, plan = self._settings, self._preflight.to_count
+        if not (plan and self._spills) or settings.job.holdout or settings.input.on_error != "stop":
+            return {}
+        return counted_rows(plan, BlockStore(self._workspace.spill), tuple(each.name for each in settings.features))
 
     @functools.cached_property
     def _fingerprint(self) -> str:
@@ -154,7 +163,7 @@ class Job:
         paths = [workspace.scratch(finish.vocabulary_file(feature.name)) for feature in settings.features]
         if not all(map(files.exists, paths)):
             self._run(self._counting_pipeline())
-        workspace.remove_spill()
+        BlockStore(workspace.spill).discard_all_but({each.name for each in self._counted.values()})
         totals = Totals.from_bytes(files.read_bytes(workspace.scratch("totals.json")))
         check_rejected(totals.tallies, settings.input.max_rejected, self._rejected_in_counting)
         for name, count in totals.too_long.items():
@@ -236,7 +245,7 @@ class Job:
         assert preflight.everything
         rejected = workspace.staged(REJECTED)
         shards = shard_tasks.shard_rows(
-            preflight.everything, settings, "encode", rejected, self._monitor, preflight.resources
+            preflight.everything, settings, "encode", rejected, self._monitor, preflight.resources, self._counted
         )
         splits = ("train", "eval") if settings.job.holdout else (None,)
         writer = RecordWriter(

@@ -6,7 +6,7 @@ import dataclasses
 import json
 import pickle
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -14,6 +14,7 @@ import pyarrow as pa
 from gramsift.pipeline.input.plan import InputPlan
 from gramsift.pipeline.input.reader import Rejected
 from gramsift.pipeline.input.shards import Shard
+from gramsift.pipeline.job.counted_rows import CountedRows, extent
 from gramsift.pipeline.job.holdout import is_held_out
 from gramsift.pipeline.job.resources import Resources, RowLimit
 from gramsift.pipeline.job.settings import Settings
@@ -37,9 +38,10 @@ class ShardRows(RowSource):
     rejected_folder: str
     monitor: Monitor
     limit: RowLimit
+    counted: CountedRows | None = None
 
     def __post_init__(self, planned: Shard) -> None:
-        self.name = f"part-{planned.index:06}"
+        self.name = planned.name
         # Packed once, since Beam encodes its elements many times over, and a shard can list thousands of files.
         self._shard = zlib.compress(pickle.dumps(planned), 1)
 
@@ -77,11 +79,28 @@ class ShardRows(RowSource):
 
 
 def shard_rows(
-    plan: InputPlan, settings: Settings, stage: str, rejected: str, monitor: Monitor, resources: Resources
+    plan: InputPlan,
+    settings: Settings,
+    stage: str,
+    rejected: str,
+    monitor: Monitor,
+    resources: Resources,
+    counted: Mapping[object, CountedRows] | None = None,
 ) -> list[ShardRows]:
     job, size = settings.job, max(sum(shard.size for shard in plan.shards), 1)
     keys = (job.holdout_key,) if job.holdout_key else tuple(sorted(job.text or ()))
     limit = RowLimit(settings.features, settings.rows, resources)
     return [
-        ShardRows(shard, stage, shard.size / size, job.holdout, keys, rejected, monitor, limit) for shard in plan.shards
+        ShardRows(
+            shard,
+            stage,
+            shard.size / size,
+            job.holdout,
+            keys,
+            rejected,
+            monitor,
+            limit,
+            counted.get(extent(shard)) if counted else None,
+        )
+        for shard in plan.shards
     ]

@@ -20,7 +20,6 @@ from gramsift.transforms.core import files
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.encode.record_encoder import record_schema
 from gramsift.transforms.core.errors import InputError
-from gramsift.transforms.core.settings.budget import Budget
 from gramsift.transforms.core.tokenize.row_check import RowCheck
 
 _UNEVEN = "uneven "  # before a column's name, the tally of its rows with no value or several
@@ -77,7 +76,7 @@ class ExamplesJob(Job):
         texts, check = tuple(whole.job.text or ()), RowCheck(whole.features, rows, labels_required=False)
         categories = tuple(feature.column for feature in whole.features if feature.options.pretokenized)
         labeling = tuple(filter(None, (rows.label, rows.weight)))
-        key = tuple(filter(None, [whole.job.holdout_key]))
+        key, shares = tuple(filter(None, [whole.job.holdout_key])), self._preflight.resources
 
         def plan(split: Split, kept: Sequence[str], types: Mapping[str, pa.DataType]) -> InputPlan:
             optional = (*labeling, *(kept if self._keeps_all else ()))
@@ -86,7 +85,7 @@ class ExamplesJob(Job):
             )
             declared = tuple(pair for pair in whole.input.column_type if pair.rpartition("=")[0] in wanted.names)
             options = dataclasses.replace(whole.input, input=tuple(split.input), column_type=declared)
-            return plan_input(options, wanted, Budget().batch_bytes, self._preflight.resources.workers)
+            return plan_input(options, wanted, shares.budget.batch_bytes, shares.workers)
 
         kept = list(whole.job.keep)
         if self._keeps_all:
@@ -133,7 +132,7 @@ class ExamplesJob(Job):
             raise InputError(f"--memory is too little for {shares.workers} workers{max(needs).cause}.")
         for number, (split, (plan, schema)) in enumerate(zip(self._splits, self._plans, strict=True)):
             rejected = files.join(split.folder, REJECTED, split.name)
-            shards = shard_tasks.shard_rows(plan, whole, "encode", rejected, self._monitor, shares)
+            shards = shard_tasks.shard_rows(plan, whole, "encode", rejected, self._monitor, shares, self._counted)
             kept = tuple(schema.names[len(record_schema(whole.features, whole.rows, plan.schema, ())) :])
             halves = ("train", "eval") if whole.job.holdout else (None,)
             receipts = workspace.scratch("receipts", str(number))

@@ -15,7 +15,7 @@ import numpy.typing as npt
 import pyarrow as pa
 
 from gramsift.transforms.core.arrays import ragged
-from gramsift.transforms.core.arrays.jit import kernel, leading_zeros, load_u64, store_u64, u64
+from gramsift.transforms.core.arrays.jit import kernel, leading_zeros, load_u64, read_only, store_u64, u64
 
 _HEADER = struct.Struct("<QQ")  # the array's length, and the bytes that follow
 _BLOCK = 128
@@ -50,22 +50,20 @@ def _pack(values: np.ndarray, first: int, block: np.ndarray, packed: np.ndarray)
 @kernel
 def _unpack(packed: np.ndarray, at: int, first: int, values: np.ndarray) -> None:
     """With `first` 1, it writes running sums from `values[1]` on."""
-    value, carried = u64(0), u64(-first)
     for start in range(first, len(values), _BLOCK):
         count, width, bit = min(_BLOCK, len(values) - start), u64(packed[at]), u64(8 * (at + 1))
         mask = ~u64(0) >> (u64(64) - width) if width else u64(0)
-        for index in range(count):
-            value = (value & carried) + (load_u64(packed, bit >> u64(3)) >> (bit & u64(7)) & mask)
-            values[u64(start + index)] = value
-            bit += width
+        if first:
+            value = u64(values[start - 1])
+            for index in range(count):
+                value += load_u64(packed, bit >> u64(3)) >> (bit & u64(7)) & mask
+                values[u64(start + index)] = value
+                bit += width
+        else:
+            for index in range(count):
+                values[u64(start + index)] = load_u64(packed, bit >> u64(3)) >> (bit & u64(7)) & mask
+                bit += width
         at = np.int64((bit + u64(7)) >> u64(3))  # type: ignore[assignment]
-
-
-def _read_only(array: np.ndarray) -> np.ndarray:
-    """So that one compiled variant serves arrays from Arrow and from NumPy alike."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view
 
 
 class Packer:
@@ -96,7 +94,7 @@ class Packer:
 
     def _add(self, values: np.ndarray, first: int) -> None:
         packed = np.empty(values.nbytes + len(values) // _BLOCK + _SPARE, np.uint8)
-        size = _pack(_read_only(values), first, self._block, packed)
+        size = _pack(read_only(values), first, self._block, packed)
         packed.resize(size, refcheck=False)
         self._parts += [_HEADER.pack(len(values), size), packed]
 

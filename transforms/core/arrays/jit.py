@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.core.caching import FunctionCache
@@ -13,14 +14,26 @@ from numba.extending import intrinsic
 
 # Indexing with an unsigned number spares Numba's check for negative indices.
 u64: Any = numba.uint64
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "forceinline": True,
+    "_nrt": False,
+}
 
 
 class _OptionalCache(FunctionCache):
     """A cache that cannot be read or written, as on a full disk, only costs the time to compile."""
 
+    def _index_key(self, *arguments: Any) -> Any:
+        """Numba's own key leaves the options out, and code that needs its runtime would crash here."""
+        return *super()._index_key(*arguments), repr(_OPTIONS)
+
     def load_overload(self, *arguments: Any) -> Any:
+        """Numba's own first imports its whole compiler and SciPy's BLAS, which code with no runtime has no use for."""
         with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
-            return super().load_overload(*arguments)
+            return self._load_overload(*arguments)
         return None
 
     def save_overload(self, *arguments: Any) -> None:
@@ -32,16 +45,28 @@ class _OptionalCache(FunctionCache):
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Machine code that runs without the GIL, cached on disk. It checks no bounds: its caller sizes the arrays."""
-    compiled: Any = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, forceinline=True)(function)
+    """Machine code that runs without the GIL, cached on disk.
+
+    It allocates nothing, and so needs no runtime. It checks no bounds: its caller sizes the arrays.
+    """
+    compiled: Any = numba.njit(**_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # a read-only install with no home folder has nowhere to cache
         compiled._cache = _OptionalCache(function)  # what `cache=True` does, which takes no class
     return compiled  # type: ignore[no-any-return]
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.gep(array.data, [context.cast(builder, arguments[1], signature.args[1], numba.int64)])
+def read_only(array: np.ndarray) -> np.ndarray:
+    """So that one compiled variant serves arrays from Arrow and from NumPy alike."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, first: int = 0) -> Any:
+    """Of an array's element. The array is the argument at `first`, and the index is the next one."""
+    array = context.make_array(signature.args[first])(context, builder, arguments[first])
+    index = context.cast(builder, arguments[first + 1], signature.args[first + 1], numba.int64)
+    return builder.gep(array.data, [index])
 
 
 @intrinsic
@@ -65,6 +90,18 @@ def store_u64(typing_context: Any, data: Any, position: Any, value: Any) -> Any:
         return context.get_dummy_value()
 
     return numba.void(data, position, numba.uint64), generate
+
+
+@intrinsic
+def copy_bytes(typing_context: Any, target: Any, at: Any, source: Any, start: Any, size: Any) -> Any:
+    """As `target[at : at + size] = source[start : start + size]`, for two arrays of bytes that do not overlap."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        to, from_ = (_address(context, builder, signature, arguments, array) for array in (0, 2))
+        cgutils.raw_memcpy(builder, to, from_, arguments[4], 1)
+        return context.get_dummy_value()
+
+    return numba.void(target, at, source, start, numba.int64), generate
 
 
 @intrinsic

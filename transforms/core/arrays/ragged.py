@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gramsift.transforms.core.arrays.jit import kernel, prefetch, u64
+from gramsift.transforms.core.arrays.jit import copy_bytes, kernel, prefetch, read_only, u64
 
 _AHEAD = 16  # a list is prefetched this many lists before it is copied
 
@@ -18,19 +18,26 @@ def offsets_of(lengths: np.ndarray) -> np.ndarray:
     return offsets
 
 
+def one_in_each(offsets: np.ndarray) -> bool:
+    """Whether every list has exactly one element."""
+    return bool(offsets[-1] - offsets[0] == len(offsets) - 1 and (offsets[1:] != offsets[:-1]).all())
+
+
 @kernel
 def _fill_owners(offsets: np.ndarray, owners: np.ndarray) -> None:
-    """Writes, for each flat element, the index of its list."""
-    for index in range(len(offsets) - 1):
-        for at in range(offsets[index], offsets[index + 1]):
-            owners[u64(at - offsets[0])] = index
+    """Notes each list at its start, and carries that on. A loop over each list would mispredict its end."""
+    for index in range(len(offsets)):
+        owners[u64(offsets[index] - offsets[0])] = index
+    owner = 0
+    for at in range(len(owners)):
+        owners[at] = owner = max(owner, owners[at])
 
 
 def owners(offsets: np.ndarray) -> np.ndarray:
     """For each flat element, the index of the list that holds it. `np.repeat` is slower, and holds the GIL."""
-    found = np.empty(offsets[-1] - offsets[0], np.int64)
-    _fill_owners(offsets.astype(np.int64, copy=False), found)
-    return found
+    found = np.zeros(offsets[-1] - offsets[0] + 1, np.int64)
+    _fill_owners(read_only(offsets.astype(np.int64, copy=False)), found)
+    return found[:-1]
 
 
 @kernel
@@ -45,23 +52,44 @@ def _locate(offsets: np.ndarray, lists: np.ndarray, starts: np.ndarray, taken: n
 
 
 @kernel
-def _copy_lists(values: np.ndarray, starts: np.ndarray, offsets: np.ndarray, copied: np.ndarray) -> None:
-    """Copies the list at `values[starts[i]]` to `copied[offsets[i]:offsets[i + 1]]`, for each i."""
+def _copy_lists(values: np.ndarray, size: int, starts: np.ndarray, offsets: np.ndarray, copied: np.ndarray) -> None:
+    """Copies the list at `starts[i]` to `offsets[i]`, for each i. The arrays are bytes, `size` to an element."""
     for index in range(len(starts)):
-        prefetch(values, starts[min(index + _AHEAD, len(starts) - 1)])
-        shift = starts[index] - offsets[index]
-        for at in range(offsets[index], offsets[index + 1]):
-            copied[u64(at)] = values[u64(at + shift)]
+        coming = u64(min(index + _AHEAD, len(starts) - 1))
+        prefetch(values, size * starts[coming])
+        prefetch(values, size * (starts[coming] + offsets[coming + u64(1)] - offsets[coming]) - 1)
+        at = size * offsets[index]
+        copy_bytes(copied, at, values, size * starts[index], size * offsets[index + 1] - at)
 
 
 def take_lists(offsets: np.ndarray, lists: np.ndarray, *columns: np.ndarray) -> tuple[np.ndarray, ...]:
     """The chosen lists laid end to end: their offsets, and then their elements of each column."""
     starts, taken = np.empty(len(lists), np.int64), np.zeros(len(lists) + 1, np.int64)
-    _locate(offsets, lists.astype(np.int64, copy=False), starts, taken)
+    _locate(read_only(offsets), read_only(lists.astype(np.int64, copy=False)), starts, taken)
     copies = [np.empty(taken[-1], column.dtype) for column in columns]
     for column, copied in zip(columns, copies, strict=True):
-        _copy_lists(column, starts, taken, copied)
+        _copy_lists(read_only(column).view(np.uint8), column.itemsize, starts, taken, copied.view(np.uint8))
     return taken, *copies
+
+
+@kernel
+def _gather(values: np.ndarray, indices: np.ndarray, taken: np.ndarray) -> None:
+    """Writes `values[indices]`."""
+    for at in range(len(indices)):
+        taken[at] = values[u64(indices[at])]
+
+
+def gather(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """For indices that are known to be in range. NumPy would first widen them, and then check each."""
+    _gather(read_only(values), read_only(indices), taken := np.empty(len(indices), values.dtype))
+    return taken
+
+
+def take_strings(strings: pa.Array, indices: np.ndarray) -> pa.LargeBinaryArray:
+    """For many indices, where Arrow's `take` waits on memory for each."""
+    data, offsets = bytes_of(strings)
+    offsets, data = take_lists(offsets, indices, data)
+    return strings_from(data, offsets)
 
 
 @kernel
@@ -77,7 +105,7 @@ def _sum_lists(values: np.ndarray, offsets: np.ndarray, sums: np.ndarray) -> Non
 def sum_lists(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Each list's sum, in order. It depends on that list alone, and so not on how lists were partitioned."""
     sums = np.zeros(len(offsets) - 1, np.float64 if values.dtype.kind == "f" else np.int64)
-    _sum_lists(values, offsets, sums)
+    _sum_lists(read_only(values), read_only(offsets), sums)
     return sums
 
 

@@ -7,7 +7,15 @@ import pyarrow as pa
 
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.arrays.jit import kernel, load_u64, prefetch, u64
-from gramsift.transforms.core.arrays.stable_hash import LOW_BYTES, ODD_A, ODD_B, PADDING, hash_span, padded
+from gramsift.transforms.core.arrays.stable_hash import (
+    LOW_BYTES,
+    ODD_A,
+    ODD_B,
+    PADDING,
+    hash_span,
+    hash_strings,
+    padded,
+)
 
 _INLINE = 11  # strings up to this long sit in their 16-byte slot, so a look-up touches one cache line
 _AHEAD = 64  # slots are prefetched this many strings before they are probed
@@ -156,3 +164,14 @@ class StringTable:
             known, self.size = self.size, 0
             # Each string is stored again over itself.
             self._number(self._data, _edges_of(self._offsets[: known + 1]), np.empty(known, np.int32), insert=True)
+
+
+def among(strings: pa.Array, members: pa.Array) -> np.ndarray:
+    """Whether each string is a member. Where few are, a flag for each hash spares most of the look-ups."""
+    flags, table = np.zeros(8 << len(members).bit_length(), bool), StringTable(len(members))
+    flags[hash_strings(members).view(np.int64) & len(flags) - 1] = True  # the low bits, as a partition shares the high
+    found = flags.take(hash_strings(strings).view(np.int64) & len(flags) - 1)
+    likely = np.flatnonzero(found)
+    table.add(members)
+    found[likely] = table.find(ragged.take_strings(strings, likely)) >= 0
+    return found

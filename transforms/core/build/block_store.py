@@ -12,7 +12,8 @@ import os
 import shutil
 import uuid
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -62,12 +63,29 @@ class BlockStore:
         if self.folder is None:
             return work()
         path = os.path.join(self.folder, name or uuid.uuid4().hex)
-        index = _finished_index(path) or _write(path, work())
-        return [(key, Spilled(path, start, length)) for key, start, length, _ in index["blocks"]]
+        return _parcels(path, _finished_index(path) or _write(path, work()))
+
+    def finished(self, name: str) -> list[tuple[Key, Parcel]] | None:
+        """What `keep` gave for this name, if that is still there."""
+        index = self.folder and _finished_index(path := os.path.join(self.folder, name))
+        return _parcels(path, index) if index else None
+
+    def discard(self, name: str) -> None:
+        if self.folder:
+            Path(self.folder, name).unlink(missing_ok=True)
+
+    def discard_all_but(self, names: Container[str]) -> None:
+        for path in Path(self.folder).glob("*") if self.folder else ():
+            if path.name not in names and path.is_file():
+                path.unlink()
 
     def put(self, data: bytes) -> Parcel:
         ((_, parcel),) = self.keep(None, lambda: [(None, data)])
         return parcel
+
+
+def _parcels(path: str, index: dict[str, Any]) -> list[tuple[Key, Parcel]]:
+    return [(key, Spilled(path, start, length)) for key, start, length, _ in index["blocks"]]
 
 
 def _write(path: str, blocks: Iterable[tuple[Key, bytes]]) -> dict[str, Any]:

@@ -25,6 +25,7 @@ from gramsift.transforms.core.tokenize.token_batch import TokenBatch
 Address = tuple[int, int, int]  # feature, partition, lane. Blocks with one address are merged together.
 Block = Parcel | SavedPart
 SHORTLIST, MERGED, UNFINISHED = "shortlist", "merged", "unfinished"
+_SAVED = "saved"
 
 
 def _lanes(spec: BuildSpec, feature: int, totals: Totals) -> int:
@@ -70,39 +71,49 @@ class Merger:
         self._shortlisters: dict[int, Callable[[Counts], pa.Table]] = {}
 
     @guarded
-    def merge(self, address: Address, blocks: Iterable[Block]) -> Iterator[tuple[str, Any, Parcel]]:
+    def merge(self, address: Address, blocks: Iterable[Block]) -> Iterator[tuple[str, Any, Block]]:
         """Gives (SHORTLIST, feature, parcel), and for a feature that is rescored (MERGED, feature, its counts).
 
-        For a coarse partition that it cannot finish, it gives (UNFINISHED, fine address, counts) in their place.
+        For a coarse partition that it cannot finish, it gives (UNFINISHED, fine address, block) in their place.
         """
-        spec, name = self._spec, None
+        spec, name, (feature, partition, _) = self._spec, None, address
+        coarse, fine = spec.partition_bits(feature, self._totals)
         if spec.store.folder:
             blocks = sorted(blocks, key=repr)
             name = name_after("merge-{}-{}-{}".format(*address), blocks)
         for (tag, key), parcel in spec.store.keep(name, lambda: self._merge(address, blocks)):
-            yield tag, tuple(key) if tag == UNFINISHED else key, parcel
+            if tag == _SAVED:
+                assert spec.earlier
+                part = SavedPart.named(key, spec.earlier.parts[0].folder)
+                inside = (finer for finer in part.overlapping(fine) if finer >> fine - coarse == partition)
+                yield from ((UNFINISHED, (feature, finer, 0), part) for finer in inside)
+            else:
+                yield tag, tuple(key) if tag == UNFINISHED else key, parcel
         if not self._fine:
-            feature = address[0]
-            keys = (
-                _lanes(spec, feature, self._totals) * len(spec.features)
-                << spec.partition_bits(feature, self._totals)[0]
-            )
-            spec.monitor.advance(self._step, 1 / keys)
+            spec.monitor.advance(self._step, 1 / (_lanes(spec, feature, self._totals) * len(spec.features) << coarse))
 
     def _merge(self, address: Address, blocks: Iterable[Block]) -> Iterator[tuple[Key, bytes]]:
         spec, totals, (feature, partition, _) = self._spec, self._totals, address
         coarse, fine = spec.partition_bits(feature, totals)
         bits = fine if self._fine else coarse
+        saved: list[SavedPart] = []
+        too_fine: list[SavedPart] = []  # their partition did not fit before, so they go on unread
 
-        def read(block: Block) -> Counts:
-            if isinstance(block, SavedPart):
+        def new_counts() -> Iterator[Counts]:
+            for block in blocks:
+                if isinstance(block, SavedPart):
+                    (too_fine if bits < min(fine, block.bits) else saved).append(block)
+                else:
+                    yield Counts.from_bytes(load(block))
+
+        def saved_counts() -> Iterator[Counts]:
+            for part in saved:
                 assert spec.earlier
-                return block.read(bits, partition, spec.earlier.label_ids_among(totals.labels))
-            return Counts.from_bytes(load(block))
+                yield part.read(bits, partition, spec.earlier.label_ids_among(totals.labels))
 
-        for merged, whole in ngram_counts.merge(map(read, blocks), spec.budget.block_footprint, flush=bits < fine):
+        for merged, whole in ngram_counts.merge(new_counts(), spec.budget.block_footprint, bits < fine, saved_counts()):
             spec.monitor.advance(self._step)
-            if not whole or (not self._fine and _lanes(spec, feature, totals) > 1):
+            if not whole or too_fine or (not self._fine and _lanes(spec, feature, totals) > 1):
                 order, ranges = ngram_counts.in_partition_order(merged.ngrams, fine)
                 for finer, block in merged.take(order).cut(ranges):
                     yield (UNFINISHED, (feature, finer, 0)), block.to_bytes()
@@ -114,3 +125,4 @@ class Merger:
                 yield (MERGED, feature), merged.to_bytes()
             if spec.save_counts_in:
                 SavedPart(feature, bits, partition, spec.save_counts_in).write(merged)
+        yield from (((_SAVED, part.name), b"") for part in too_fine)

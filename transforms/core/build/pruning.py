@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.arrays.bitpacking import Packer, Unpacker
 from gramsift.transforms.core.build.block_store import Parcel, load, load_table, name_after
 from gramsift.transforms.core.build.monitor import guarded
@@ -20,7 +19,9 @@ from gramsift.transforms.core.tokenize.corpus_totals import Totals
 from gramsift.transforms.core.tokenize.token_batch import TokenBatch
 
 _SLICE = 1 << 20  # cells that travel together
-_FIRST_ROUND_CELLS = 5  # for each place. More slow the first round a little; fewer risk a second read of every batch.
+# For each place. More slow the first round; fewer risk a second read of every batch, which costs about as much as
+# counting the spare cells.
+_LEAST_CELLS, _MOST_CELLS, _SPARE_CELLS = 2, 5, 300_000
 
 Slice = tuple[tuple[int, int], Parcel]  # (feature, its first cell), the cells
 MaskSlice = tuple[int, int, bytes]  # feature, first cell, a bit for each cell
@@ -60,9 +61,7 @@ class Sketcher:
             if index not in self._sketches:
                 self._sketches[index] = np.zeros(spec.sketch_cells(index, totals), np.uint16)
             feature, tokens = spec.features[index], batch.tokens[index]
-            steps = spec.ranker.bound(feature, spec.rows, totals).steps(batch, totals)[
-                ragged.owners(tokens.row_offsets)
-            ]
+            steps = spec.ranker.bound(feature, spec.rows, totals).steps(batch, totals)
             sketch.Cells(tokens).add_to(self._sketches[index], feature.counted_lengths, steps)
         spec.monitor.advance("sketch", len(batch.weights) / totals.rows, len(batch.weights))
 
@@ -94,7 +93,7 @@ def first_cut(summed_histogram: tuple[int, np.ndarray], spec: BuildSpec, totals:
     index, histogram = summed_histogram
     feature = spec.features[index]
     places = selection.open_places(feature) + feature.options.per_label * len(totals.labels)
-    return index, sketch.least_of_top_cells(histogram, _FIRST_ROUND_CELLS * places)
+    return index, sketch.least_of_top_cells(histogram, min(_MOST_CELLS * places, _LEAST_CELLS * places + _SPARE_CELLS))
 
 
 @guarded

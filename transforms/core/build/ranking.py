@@ -27,14 +27,15 @@ _MOST_MEETING_BITS = 5  # the candidates are O(k) however large the input is, so
 def best_of(feature: int, spec: BuildSpec, shortlists: Iterable[Parcel] = ()) -> Shortlist:
     """One shortlist from any number, also from none."""
     held: list[pa.Table] = []
-    trim_at = _WORTH_TRIMMING
+    held_bytes, trim_at = 0, _WORTH_TRIMMING
     for parcel in shortlists:
         held.append(load_table(parcel))
-        if sum(table.nbytes for table in held) > trim_at:
+        if (held_bytes := held_bytes + held[-1].nbytes) > trim_at:
             pa.default_memory_pool().release_unused()  # the holes that merging left are too small for these tables
             held = [spec.ranker.trim(spec.features[feature], held)]
-            trim_at = held[0].nbytes + max(_WORTH_TRIMMING, held[0].nbytes // 4)
-            spec.budget.check_shortlist(held[0].nbytes * len(spec.features))
+            held_bytes = held[0].nbytes
+            trim_at = held_bytes + max(_WORTH_TRIMMING, held_bytes // 4)
+            spec.budget.check_shortlist(held_bytes * len(spec.features))
     held = [spec.ranker.trim(spec.features[feature], held)]
     spec.budget.check_shortlist(held[0].nbytes * len(spec.features))
     held = [held[0].combine_chunks()]

@@ -16,6 +16,7 @@ from gramsift.transforms.core.tokenize.row_costs import slices_costing
 from gramsift.transforms.core.tokenize.token_batch import BatchBuilder
 
 BATCH, TOTALS = "batch", "totals"  # what a parcel of this step holds
+WORK_PREFIX = "tokens-"  # and then a source's name
 _SOURCE_SLACK = 1.25  # a source is planned to fill about one batch, and this spares it a second, tiny one
 
 
@@ -62,7 +63,7 @@ def tokenize_source(source: RowSource, spec: BuildSpec) -> Iterator[tuple[str, P
         yield from Gatherer(spec)._blocks(source.batches(tallies), last=True, slack=_SOURCE_SLACK)
         yield TOTALS, Totals(tallies=tallies).to_bytes()
 
-    yield from spec.store.keep(f"tokens-{source.name}", blocks)
+    yield from spec.store.keep(WORK_PREFIX + source.name, blocks)
     if not was_read:
         source.skipped()
 

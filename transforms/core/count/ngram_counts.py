@@ -9,68 +9,9 @@ import pyarrow as pa
 
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.arrays.bitpacking import Packer, Unpacker
-from gramsift.transforms.core.arrays.jit import kernel, trailing_zeros, u64
 from gramsift.transforms.core.arrays.stable_hash import hash_strings
-from gramsift.transforms.core.arrays.string_table import StringTable
-
-Pairs = tuple[np.ndarray, np.ndarray, np.ndarray]  # each n-gram's offsets; the labels as int32; the weights as int64
-
-
-@kernel
-def _link(targets: np.ndarray, firsts: np.ndarray, nexts: np.ndarray) -> None:
-    """Chains the lists of each target. -1 ends a chain."""
-    for source in range(len(targets)):
-        nexts[source] = firsts[u64(targets[source])]
-        firsts[u64(targets[source])] = source
-
-
-@kernel
-def _add_chains(
-    firsts: np.ndarray, nexts: np.ndarray, listed: Pairs, sums: np.ndarray, met: np.ndarray, summed: Pairs
-) -> None:
-    """Adds a chain's weights into `sums`, by label, and takes them out again in label order.
-
-    `met[0]` has a bit for each label that occurred, and `met[1]` a bit for each word of those, so that labels which
-    never occur cost next to nothing.
-    """
-    (offsets, labels, weights), (summed_offsets, summed_labels, summed_weights) = listed, summed
-    count = u64(0)
-    for target in range(len(firsts)):
-        source = firsts[target]
-        while source >= 0:
-            for pair in range(offsets[u64(source)], offsets[u64(source + 1)]):
-                label = u64(labels[u64(pair)])
-                sums[label] += weights[u64(pair)]
-                met[0, label >> u64(6)] |= u64(1) << (label & u64(63))
-                met[1, label >> u64(12)] |= u64(1) << (label >> u64(6) & u64(63))
-            source = nexts[u64(source)]
-        for top in range((len(sums) >> 12) + 1):
-            words, met[1, top] = met[1, top], 0
-            while words:
-                word, words = u64(top << 6) | trailing_zeros(words), words & (words - u64(1))
-                bits, met[0, word] = met[0, word], 0
-                while bits:
-                    label, bits = word << u64(6) | trailing_zeros(bits), bits & (bits - u64(1))
-                    summed_labels[count], summed_weights[count], sums[label] = label, sums[label], 0
-                    count += u64(1)
-        summed_offsets[target + 1] = count
-
-
-def add_pair_lists(listed: Pairs, targets: np.ndarray, target_count: int) -> Pairs:
-    """Adds each list of (label, weight) to its target's, which then has each label once, in order."""
-    _, labels, weights = listed
-    firsts, nexts = np.full(target_count, -1), np.empty(len(targets), np.int64)
-    _link(targets, firsts, nexts)
-    sums = np.zeros(labels.max(initial=0) + 1, np.int64)
-    met = np.zeros((2, len(sums) // 64 + 1), np.uint64)
-    offsets, labels, weights = summed = (
-        np.zeros(target_count + 1, np.int64),
-        np.empty_like(labels),
-        np.empty_like(weights),
-    )
-    _add_chains(firsts, nexts, listed, sums, met, summed)
-    return offsets, labels[: offsets[-1]], weights[: offsets[-1]]
-
+from gramsift.transforms.core.arrays.string_table import StringTable, among
+from gramsift.transforms.core.count.pair_lists import add_pair_lists
 
 _PER_NGRAM = ("rows", "occurrences", "weight", "labeled_weight")
 PartitionRange = tuple[int, int, int]  # a partition, its first n-gram, and the one after its last
@@ -101,6 +42,16 @@ class Counts:
         columns = [getattr(self, name).take(indices) for name in _PER_NGRAM]
         taken = ragged.take_lists(self.pair_offsets, indices, self.pair_labels, self.pair_weights)
         return Counts(self.ngrams.take(indices), *columns, *taken)
+
+    def without(self, indices: np.ndarray) -> "Counts":
+        """For a few ascending indices: what lies between them is copied in runs."""
+        edges = np.concatenate([[0], np.stack([indices, indices + 1], 1).ravel(), [len(self)]])
+        runs, wanted = np.arange(0, len(edges), 2), np.ones(len(self), bool)
+        wanted[indices] = False
+        whole = (getattr(self, name) for name in _PER_NGRAM)
+        _, *columns, pair_counts = ragged.take_lists(edges, runs, *whole, np.diff(self.pair_offsets))
+        _, *pairs = ragged.take_lists(self.pair_offsets[edges], runs, self.pair_labels, self.pair_weights)
+        return Counts(self.ngrams.filter(wanted), *columns, ragged.offsets_of(pair_counts), *pairs)  # type: ignore[call-arg]
 
     def cut(self, ranges: Iterable[PartitionRange]) -> Iterator[tuple[int, "Counts"]]:
         """Each partition with its counts, which are views."""
@@ -152,7 +103,7 @@ def coalesce(blocks: Iterable[Counts], size: int) -> Iterator[Counts]:
 
 
 def _sum_equal(counts: Counts) -> Counts:
-    table = StringTable(len(counts) // 2)
+    table = StringTable(len(counts))
     ids = table.add(counts.ngrams)
     sums = np.zeros((len(_PER_NGRAM), table.size), np.int64)
     for name, total in zip(_PER_NGRAM, sums, strict=True):
@@ -161,10 +112,19 @@ def _sum_equal(counts: Counts) -> Counts:
     return Counts(table.strings(), *sums, *summed)  # type: ignore[call-arg]
 
 
-def merge(blocks: Iterable[Counts], size: int, flush: bool) -> Iterator[tuple[Counts, bool]]:
+def _add_to_sum(summed: Counts, block: Counts) -> Counts:
+    """Most of a large sum's n-grams are not in the block, and are left as they are."""
+    shared = np.flatnonzero(among(summed.ngrams, block.ngrams))
+    return concatenate([summed.without(shared), _sum_equal(concatenate([summed.take(shared), block]))])
+
+
+def merge(
+    blocks: Iterable[Counts], size: int, flush: bool, summed: Iterable[Counts] = ()
+) -> Iterator[tuple[Counts, bool]]:
     """Adds up blocks, taking in a footprint of `size` at a time. Yields each sum, and whether it covers all blocks.
 
     With `flush`, a sum that outgrows `size` is given out early, so that memory stays bounded whatever comes.
+    `summed` are earlier sums, which share no n-gram with each other. They join the last sum.
     """
     merged: list[Counts] = []
     whole = True
@@ -173,6 +133,9 @@ def merge(blocks: Iterable[Counts], size: int, flush: bool) -> Iterator[tuple[Co
             whole = False
             yield merged.pop(), whole
         merged = [_sum_equal(concatenate([*merged, block]))]
+    if earlier := list(summed):
+        earlier = [concatenate(earlier)]
+        merged = [_add_to_sum(earlier.pop(), merged.pop())] if merged else earlier
     if merged:
         yield merged.pop(), whole
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from gramsift.transforms.core import files
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.count.ngram_counts import Counts, partition_of
+from gramsift.transforms.core.count.pair_lists import add_pair_lists
 from gramsift.transforms.core.errors import InputError
 from gramsift.transforms.core.tokenize.corpus_totals import Totals
 
@@ -46,7 +47,7 @@ class SavedPart:
         return range(first, first + (1 << max(bits - self.bits, 0)))
 
     def read(self, bits: int, partition: int, new_label_ids: np.ndarray) -> Counts:
-        """Its n-grams within the given partition. Their pairs are in label order again only once merged."""
+        """Its n-grams within the given partition."""
         path = files.join(self.folder, self.name)
         data = memoryview(files.read_bytes(path))
         if len(data) <= 4 or self._checksum(data[:-4]) != data[-4:]:
@@ -54,7 +55,11 @@ class SavedPart:
         counts = Counts.from_bytes(data[:-4])
         if bits > self.bits:
             counts = counts.take(np.flatnonzero(partition_of(counts.ngrams, bits) == partition))
-        return dataclasses.replace(counts, pair_labels=new_label_ids.take(counts.pair_labels))
+        if np.array_equal(new_label_ids, np.arange(len(new_label_ids))):
+            return counts
+        relabeled = counts.pair_offsets, new_label_ids.take(counts.pair_labels), counts.pair_weights
+        offsets, labels, weights = add_pair_lists(relabeled, np.arange(len(counts), dtype=np.int32), len(counts))
+        return dataclasses.replace(counts, pair_offsets=offsets, pair_labels=labels, pair_weights=weights)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.arrays.jit import kernel, prefetch, u64
 from gramsift.transforms.core.arrays.stable_hash import hash_strings
 from gramsift.transforms.core.settings.features import Feature
@@ -19,49 +18,51 @@ from gramsift.transforms.core.tokenize.tokens import Stretch, Tokens
 FULL = 2**16 - 1  # a cell stops here, and then counts as reaching any floor
 STRETCH = 1 << 16  # tokens whose cells are worked out at a time; they stay in the cache
 _ODD = np.uint32(0x9E3779B1)
-_AHEAD = 24  # cells are prefetched this many n-grams before they are touched
+_AHEAD = 32  # cells are prefetched this many n-grams before they are touched
 
 
 @kernel
-def _cells_of(
-    word_hashes: np.ndarray, ids: np.ndarray, length: int, shift: int, hashes: np.ndarray, cells: np.ndarray
-) -> None:
-    """The cell of the n-gram at each position. All but the first of these loops become vector instructions."""
+def _cells_of(word_hashes: np.ndarray, ids: np.ndarray, length: int, shift: int, cells: np.ndarray) -> None:
+    """`cells[0]` gets the cell of the n-gram at each position. All but the first loop become vector instructions."""
     for start in range(len(ids)):
-        hashes[u64(start)] = word_hashes[u64(ids[u64(start)])]
-    for word in range(length):
+        cells[0, start] = cells[1, start] = word_hashes[u64(ids[start])]
+    for word in range(1, length):
         for start in range(len(ids) - word):
-            cells[u64(start)] = cells[u64(start)] * _ODD + hashes[u64(start + word)]
+            cells[0, u64(start)] = cells[0, u64(start)] * _ODD + cells[1, u64(start + word)]
     for start in range(len(ids)):
-        cells[u64(start)] >>= shift
+        cells[0, start] >>= shift
 
 
 @kernel
-def _add(cells: np.ndarray, offsets: np.ndarray, length: int, steps: np.ndarray, sketch: np.ndarray) -> None:
-    """Adds each run's step to the cell of every n-gram in the run. A cell stops at FULL."""
-    for run in range(len(steps)):
-        step = steps[run]
-        for start in range(offsets[run], offsets[run + 1] - length + 1):
-            prefetch(sketch, cells[u64(start + _AHEAD)])
-            cell = cells[u64(start)]
-            sketch[cell] = min(sketch[cell] + step, FULL)
+def _mark_runs(offsets: np.ndarray, length: int, values: np.ndarray, changes: np.ndarray) -> None:
+    """The running sum of `changes` is then a run's value where one of its n-grams starts, and elsewhere 0.
+
+    So the loops over tokens need no inner loop for each run, whose end they would mispredict.
+    """
+    for run in range(len(values)):
+        changes[u64(offsets[run])] += values[run]
+        changes[u64(max(offsets[run], offsets[run + 1] - length + 1))] -= values[run]
 
 
 @kernel
-def _select(
-    cells: np.ndarray, offsets: np.ndarray, length: int, mask: np.ndarray, rows: np.ndarray, chosen: np.ndarray
-) -> int:
-    """First turns each cell into its bit of the mask, so that no look-up waits for the one before."""
-    for start in range(offsets[len(rows)]):
-        prefetch(mask, cells[u64(start + _AHEAD)] >> 3)
-        cell = u64(cells[u64(start)])
-        cells[u64(start)] = u64(mask[cell >> u64(3)]) >> (cell & u64(7)) & u64(1)
-    count = u64(0)
-    for run in range(len(rows)):
-        row = rows[run]
-        for start in range(offsets[run], offsets[run + 1] - length + 1):
-            chosen[0, count], chosen[1, count] = start, row
-            count += u64(cells[u64(start)])
+def _add(cells: np.ndarray, changes: np.ndarray, sketch: np.ndarray) -> None:
+    """Adds the running sum of `changes` to each cell. A cell stops at FULL."""
+    step = 0
+    for start in range(len(cells)):
+        prefetch(sketch, cells[u64(min(start + _AHEAD, len(cells) - 1))])
+        step += changes[start]
+        sketch[cells[start]] = min(sketch[cells[start]] + step, FULL)
+
+
+@kernel
+def _select(cells: np.ndarray, changes: np.ndarray, mask: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> int:
+    """Lists the n-grams whose cell is set in `mask`. The running sum of `changes` is their row, counted from 1."""
+    count, row = u64(0), 0
+    for start in range(len(cells)):
+        prefetch(mask, cells[u64(min(start + _AHEAD, len(cells) - 1))] >> 3)
+        cell, row = u64(cells[start]), row + changes[start]
+        starts[count], rows[count] = start, row
+        count += u64(mask[cell >> u64(3)]) >> (cell & u64(7)) & u64(row > 0)
     return count  # type: ignore[no-any-return]
 
 
@@ -72,9 +73,8 @@ def _word_hashes(words: pa.Array) -> np.ndarray:
 def _cells(word_hashes: np.ndarray, length: int, cell_count: int, ids: np.ndarray | None = None) -> np.ndarray:
     """Without `ids`, the words are taken in their own order."""
     ids = np.arange(len(word_hashes), dtype=np.int32) if ids is None else ids
-    cells = np.zeros(len(ids) + _AHEAD, np.uint32)
-    _cells_of(word_hashes, ids, length, 33 - cell_count.bit_length(), np.empty_like(cells), cells)
-    return cells
+    _cells_of(word_hashes, ids, length, 33 - cell_count.bit_length(), cells := np.empty((2, len(ids)), np.uint32))
+    return cells[0]  # type: ignore[no-any-return]
 
 
 class Cells:
@@ -87,31 +87,36 @@ class Cells:
         self._tokens = tokens
         self._hashes = _word_hashes(tokens.words)
 
-    def _each(self, length: int, cell_count: int) -> Iterator[tuple[Stretch, np.ndarray]]:
+    def _each(
+        self, length: int, cell_count: int, of_runs: np.ndarray
+    ) -> Iterator[tuple[Stretch, np.ndarray, np.ndarray]]:
         for stretch in self._tokens.stretches(STRETCH, length):
-            if length == 1:
-                yield stretch, np.append(stretch.ids.view(np.uint32), np.zeros(_AHEAD, np.uint32))
-            else:
-                yield stretch, _cells(self._hashes, length, cell_count, stretch.ids)
+            changes, ids = np.zeros(len(stretch.ids) + 1, np.int32), stretch.ids
+            _mark_runs(stretch.offsets, length, of_runs[stretch.runs], changes)
+            yield (
+                stretch,
+                ids.view(np.uint32) if length == 1 else _cells(self._hashes, length, cell_count, ids),
+                changes,
+            )
 
-    def add_to(self, sketch: np.ndarray, lengths: range, run_steps: np.ndarray) -> None:
+    def add_to(self, sketch: np.ndarray, lengths: range, row_steps: np.ndarray) -> None:
         for length in lengths:
             sums = sketch if length > 1 else np.zeros(len(self._hashes), np.uint16)
-            for stretch, cells in self._each(length, len(sketch)):
-                _add(cells, stretch.offsets, length, run_steps[stretch.runs], sums)
+            for _, cells, changes in self._each(length, len(sketch), self._tokens.of_each_run(row_steps)):
+                _add(cells, changes, sums)
             if length == 1:
-                _add(_cells(self._hashes, 1, len(sketch)), np.arange(len(sums) + 1), 1, sums.astype(np.int64), sketch)
+                _add(_cells(self._hashes, 1, len(sketch)), np.diff(sums, prepend=0).astype(np.int32), sketch)
 
     def select(self, mask: np.ndarray, length: int) -> Iterator[tuple[Stretch, np.ndarray, np.ndarray]]:
-        """Each stretch, with the starts and rows of its n-grams whose cell's bit is set in `mask`."""
-        cell_count, row_of_run = 8 * len(mask), ragged.owners(self._tokens.row_offsets)
+        """Each stretch, with the starts of its n-grams whose cell's bit is set in `mask`, and their rows from 1."""
+        cell_count, numbers = 8 * len(mask), np.arange(1, len(self._tokens.row_offsets), dtype=np.int32)
         if length == 1:
             cells = _cells(self._hashes, 1, cell_count)
-            mask = np.packbits(mask[cells >> 3] >> (cells & 7) & 1, bitorder="little")
-        for stretch, cells in self._each(length, cell_count):
-            chosen = np.empty((2, len(stretch.ids) + 1), np.int64)
-            count = _select(cells, stretch.offsets, length, mask, row_of_run[stretch.runs], chosen)
-            yield stretch, chosen[0, :count], chosen[1, :count]
+            mask = np.packbits(mask.take(cells >> 3) >> (cells & 7) & 1, bitorder="little")
+        for stretch, cells, changes in self._each(length, cell_count, self._tokens.of_each_run(numbers)):
+            starts, rows = np.empty((2, len(changes)), np.int32)
+            count = _select(cells, changes, mask, starts, rows)
+            yield stretch, starts[:count], rows[:count]
 
 
 def split_mask(mask: np.ndarray, parts: int) -> Iterator[np.ndarray]:
@@ -141,16 +146,16 @@ def add_sketches(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 @kernel
 def _count_values(cells: np.ndarray, counts: np.ndarray) -> None:
-    """Counts the cells of each value."""
-    for cell in cells:
-        counts[cell] += 1
+    """Counts the cells of each value. Neighbours are often equal, so they take turns among the rows of `counts`."""
+    for index in range(len(cells)):
+        counts[index & 3, cells[index]] += 1
 
 
 def histogram(cells: np.ndarray) -> np.ndarray:
     """How many cells have each value. `np.bincount` would first widen them all, and holds the GIL."""
-    counts = np.zeros(int(cells.max()) + 1, np.int64)
+    counts = np.zeros((4, int(cells.max()) + 1), np.int32)
     _count_values(cells, counts)
-    return counts
+    return counts.sum(0)  # type: ignore[no-any-return]
 
 
 def add_histograms(histograms: Iterable[np.ndarray]) -> np.ndarray:

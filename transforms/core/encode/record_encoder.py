@@ -1,7 +1,8 @@
 """Turns a batch of rows into a batch of records."""
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -10,8 +11,15 @@ from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.encode.vocabulary import Vocabulary
 from gramsift.transforms.core.errors import InputError, unknown_name
 from gramsift.transforms.core.settings.features import Feature, RowOptions
-from gramsift.transforms.core.tokenize.labels import read_labels, read_weights
+from gramsift.transforms.core.tokenize.labels import RowLabels, read_labels, read_weights
 from gramsift.transforms.core.tokenize.row_check import RowCheck
+from gramsift.transforms.core.tokenize.token_batch import TokenBatch
+
+if TYPE_CHECKING:
+    from gramsift.transforms.core.encode.trie import Encoded
+
+_TOKENS_AT_A_TIME = 1 << 20
+_TOKENS_OF_A_ROW = 16  # so that a range has no more rows than one of Parquet's row groups
 
 
 def refuse_collisions(ours: Sequence[str], keep: Sequence[str]) -> None:
@@ -60,19 +68,43 @@ class RecordEncoder:
         """Takes a batch that has passed `check`, and counts its rows with no label or an unknown one."""
         options = self.check.options
         schema = record_schema(self.check.features, options, batch.schema, keep)
-        columns = []
-        for feature, encoder in zip(self.check.features, self._encoders, strict=True):
-            encoded = encoder.encode(batch[feature.column])
-            columns += [_lists(encoded.offsets, part) for part in (encoded.ids, encoded.values) if part is not None]
-        if options.label in batch.schema.names:
-            labels = read_labels(batch[options.label], options)
-            ids, labeled = labels.ids_among(self._labels).astype(np.int64), np.diff(labels.offsets) > 0
-            tallies["unlabeled"] += int((~labeled).sum())
-            tallies["unknown_label"] += int(np.count_nonzero(ragged.sum_lists(ids < 0, labels.offsets)))
-            if options.several_labels:
-                columns.append(_lists(labels.offsets, ids[np.lexsort((ids, ragged.owners(labels.offsets)))]))
-            else:
-                columns.append(np.where(labeled, np.append(ids, -1)[labels.offsets[:-1]], -1))
-        if options.weight in batch.schema.names:
-            columns.append(read_weights(batch[options.weight]).astype(np.float32))
-        return pa.record_batch([*columns, *(batch[name] for name in keep)], schema=schema)
+        pairs = zip(self.check.features, self._encoders, strict=True)
+        encoded = [encoder.encode(batch[feature.column]) for feature, encoder in pairs]
+        labels = read_labels(batch[options.label], options) if options.label in batch.schema.names else None
+        return pa.record_batch([*self._columns(encoded, labels, tallies), *self.passed_on(batch, keep)], schema=schema)
+
+    def encode_counted(
+        self, batch: TokenBatch, names: Sequence[str], tallies: collections.Counter[str]
+    ) -> Iterator[list[pa.Array]]:
+        """The columns of ids, values and labels, for some rows at a time. `names` are those of the batch's features."""
+        rows = len(batch.weights)
+        sizes = sum((tokens.row_starts for tokens in batch.tokens), _TOKENS_OF_A_ROW * np.arange(rows + 1))
+        ranges = ragged.cut_points(sizes, _TOKENS_AT_A_TIME)
+        features = [
+            encoder.encode_ranges(batch.tokens[names.index(feature.name)], ranges)
+            for feature, encoder in zip(self.check.features, self._encoders, strict=True)
+        ]
+        for (first, last), *encoded in zip(ranges, *features, strict=True):
+            labels = batch.labels.slice_rows(first, last) if self.check.options.label else None
+            yield self._columns(encoded, labels, tallies)
+
+    def passed_on(self, batch: pa.RecordBatch, keep: Sequence[str]) -> list[pa.Array]:
+        """The records' last columns, which are the rows' own."""
+        weight = [name for name in batch.schema.names if name == self.check.options.weight]
+        weights = [pa.array(read_weights(batch[name]).astype(np.float32)) for name in weight]
+        return [*weights, *(batch[name] for name in keep)]
+
+    def _columns(
+        self, features: Iterable["Encoded"], labels: RowLabels | None, tallies: collections.Counter[str]
+    ) -> list[pa.Array]:
+        columns = [
+            _lists(each.offsets, part) for each in features for part in (each.ids, each.values) if part is not None
+        ]
+        if labels is None:
+            return columns
+        ids, labeled = labels.ids_among(self._labels).astype(np.int64), np.diff(labels.offsets) > 0
+        tallies["unlabeled"] += int((~labeled).sum())
+        tallies["unknown_label"] += int(np.count_nonzero(ragged.sum_lists(ids < 0, labels.offsets)))
+        if self.check.options.several_labels:
+            return [*columns, _lists(labels.offsets, ids[np.lexsort((ids, ragged.owners(labels.offsets)))])]
+        return [*columns, pa.array(np.where(labeled, np.append(ids, -1)[labels.offsets[:-1]], -1))]

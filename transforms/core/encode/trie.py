@@ -3,16 +3,16 @@
 import collections
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import scipy.sparse
 
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.arrays.farmhash import farmhash64
-from gramsift.transforms.core.arrays.jit import kernel, u64
+from gramsift.transforms.core.arrays.jit import kernel, prefetch, u64
 from gramsift.transforms.core.arrays.stable_hash import ODD_A
 from gramsift.transforms.core.arrays.string_table import StringTable
 from gramsift.transforms.core.settings.features import Feature
@@ -21,8 +21,9 @@ from gramsift.transforms.core.tokenize.short_text import ShortTextTokenizer
 from gramsift.transforms.core.tokenize.tokenizer import tokenize
 from gramsift.transforms.core.tokenize.tokens import Tokens
 
-_TEXT_AT_A_TIME = 1 << 20  # bytes
-_EDGES_IN_CACHE = 1 << 18
+_TEXT_AT_A_TIME = 1 << 19  # bytes
+_BITS_TO_A_SLOT = 4  # a slot of the edges has 2⁴ bits in their filter
+_AHEAD = 16  # a slot is prefetched this many look-ups before it is probed
 _SHORT_TEXT = 2000  # characters; about where a loop in Python stops being the quicker
 
 
@@ -33,54 +34,72 @@ class Encoded:
     values: np.ndarray | None  # float32; a sequence has none
 
 
+class _Edges(NamedTuple):
+    """A linear-probing table of (edge, node) that runs on past its end. An edge is [node: 32 bits | word: 32 bits].
+
+    Most look-ups would miss, so a bit for each hash, in a far smaller array, first says whether any edge has it.
+    """
+
+    slots: np.ndarray
+    present: np.ndarray
+    shift: int  # from a hash to its bit
+
+
 @kernel
-def _walk(
-    words: np.ndarray,
+def _descend(nodes: np.ndarray, length: int, edges: _Edges, likely: np.ndarray) -> None:
+    """Fills `nodes[length - 1]`: the node of the n-gram at each position, whatever runs it crosses. 0 is none."""
+    (slots, present, shift), count = edges, u64(0)
+    for start in range(nodes.shape[1] - length + 1):
+        edge = u64(nodes[u64(length - 2), start]) << u64(32) | u64(nodes[0, u64(start + length - 1)])
+        bit = edge * ODD_A >> u64(shift)
+        likely[0, count], likely[1, count], likely[2, count] = start, edge, bit >> u64(_BITS_TO_A_SLOT) << u64(1)
+        count += u64(present[bit >> u64(3)]) >> (bit & u64(7)) & u64(1)
+    for index in range(np.int64(count)):
+        prefetch(slots, likely[2, u64(index + _AHEAD)])
+        edge, slot = likely[1, index], likely[2, index]
+        while slots[slot] != edge and slots[slot]:
+            slot += u64(2)
+        nodes[u64(length - 1), likely[0, index]] = slots[slot + u64(1)]
+
+
+@kernel
+def _list_entries(
+    nodes: np.ndarray,
     run_offsets: np.ndarray,
     starts: int,
     low: int,
-    high: int,
-    edges: np.ndarray,
-    shift: int,
     entry_of_node: np.ndarray,
     keep_unknown: bool,
     found: np.ndarray,
     found_ends: np.ndarray,
 ) -> None:
-    """Follows the trie from each of the first `starts` tokens, and writes ids by start and then length.
+    """Writes the ids of the n-grams at the first `starts` tokens, by start and then length.
 
-    Node 0 is the dead end. An unknown n-gram is written as ~(8 · start + length), so that its text can be found again.
+    An unknown n-gram is written as ~(8 · start + length), so that its text can be found again.
     """
-    count = 0
+    count = u64(0)
     for run in range(len(found_ends)):
         end = run_offsets[run + 1]
         for start in range(run_offsets[run], min(end, starts)):
-            node = u64(words[u64(start)])
-            for length in range(1, min(high, end - start) + 1):
-                if length > 1:
-                    edge = node << u64(32) | u64(words[u64(start + length - 1)])
-                    slot = (edge * ODD_A >> u64(shift)) << u64(1)
-                    while edges[slot] != edge and edges[slot]:
-                        slot += u64(2)
-                    node = edges[slot + u64(1)]
-                entry = entry_of_node[node]
-                found[u64(count)] = entry if entry >= 0 else ~(8 * start + length)
-                count += (length >= low) & ((entry >= 0) | keep_unknown)
+            for length in range(low, len(nodes) + 1):
+                entry = entry_of_node[u64(nodes[u64(length - 1), u64(start)])]
+                found[count] = entry ^ (entry >> 31 & 8 * start + length)
+                count += u64(((entry >= 0) | keep_unknown) & (start + length <= end))
         found_ends[run] = count
 
 
-def _edge_table(edges: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, int]:
-    """A linear-probing table of (edge, node) that runs on past its end, and its hash shift.
-
-    Most look-ups miss, and a miss ends only at an empty slot. So it is at most an eighth full or, if large, two thirds.
-    """
-    bits = (max(8 * min(len(edges), _EDGES_IN_CACHE - 1), 3 * len(edges) // 2) + 1).bit_length()
-    homes = (edges * ODD_A >> np.uint64(64 - bits)).astype(np.int64)
-    order = np.argsort(homes)
-    slots = np.maximum.accumulate(homes[order] - np.arange(len(edges))) + np.arange(len(edges))
+def _edge_table(edges: np.ndarray, nodes: np.ndarray) -> _Edges:
+    """At most two thirds full."""
+    bits = (3 * len(edges) // 2 + 1).bit_length()
+    shift = 64 - bits - _BITS_TO_A_SLOT
+    hashes = (edges * ODD_A >> np.uint64(shift)).astype(np.int64)
+    present = np.zeros(1 << bits + _BITS_TO_A_SLOT - 3, np.uint8)
+    np.bitwise_or.at(present, hashes >> 3, (1 << (hashes & 7)).astype(np.uint8))
+    order = np.argsort(hashes)
+    slots = np.maximum.accumulate((hashes[order] >> _BITS_TO_A_SLOT) - np.arange(len(edges))) + np.arange(len(edges))
     table = np.zeros((max(1 << bits, slots.max(initial=0) + 1) + 1, 2), np.uint64)
     table[slots, 0], table[slots, 1] = edges[order], nodes[order]
-    return table.ravel(), 64 - bits
+    return _Edges(table.ravel(), present, shift)
 
 
 def _spell_at(tokens: Tokens, ids: np.ndarray, starts: np.ndarray, length: int) -> pa.Array:
@@ -118,7 +137,7 @@ class Encoder:
             new_edges, index = np.unique(steps, return_inverse=True)
             node_of_entry[going] = first_inner_node + len(edges) + index
             edges = np.append(edges, new_edges)
-        self._edges, self._shift = _edge_table(edges, first_inner_node + np.arange(len(edges)))
+        self._edges = _edge_table(edges, first_inner_node + np.arange(len(edges)))
         self._entry_of_node = np.full(first_inner_node + len(edges), -1, np.int32)
         self._entry_of_node[node_of_entry] = ids
 
@@ -126,11 +145,19 @@ class Encoder:
         return self.encode_tokens(tokenize(column, self._feature.options))
 
     def encode_tokens(self, tokens: Tokens) -> Encoded:
-        options, nodes = self._feature.options, self._words.find(tokens.words) + 1
+        return self._encode(tokens, self._words.find(tokens.words) + 1, tokens.word_bytes())
+
+    def encode_ranges(self, tokens: Tokens, ranges: Iterable[tuple[int, int]]) -> Iterator[Encoded]:
+        """Each range of rows apart, with one look-up of the words for all."""
+        nodes, word_bytes = self._words.find(tokens.words) + 1, tokens.word_bytes()
+        return (self._encode(tokens.slice_rows(*each), nodes, word_bytes) for each in ranges)
+
+    def _encode(self, tokens: Tokens, nodes: np.ndarray, word_bytes: float) -> Encoded:
+        options = self._feature.options
         run_lengths = np.zeros(len(tokens.run_offsets) - 1, np.int64)
         ids, counts = [np.zeros(0, np.int32)], [np.zeros(0, np.float32)]
-        for stretch in tokens.stretches(int(_TEXT_AT_A_TIME / (2 + tokens.word_bytes())), options.ngrams[1]):
-            found, offsets = self._find(nodes.take(stretch.ids), stretch.offsets, stretch.own)
+        for stretch in tokens.stretches(int(_TEXT_AT_A_TIME / (2 + word_bytes)), options.ngrams[1]):
+            found, offsets = self._find(ragged.gather(nodes, stretch.ids), stretch.offsets, stretch.own)
             found = self._with_buckets(found, functools.partial(_spell_at, tokens, stretch.ids))
             if options.values != "sequence":
                 times = np.ones(len(found), np.float32)
@@ -148,6 +175,8 @@ class Encoder:
         self, offsets: np.ndarray, ids: np.ndarray, counts: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The same lists with each id once, in order."""
+        import scipy.sparse
+
         shape = (len(offsets) - 1, self._oov_start + self._feature.buckets)
         offsets = offsets.astype(np.int32) if len(ids) < 2**31 else offsets  # or SciPy would widen the ids
         bags = scipy.sparse.csr_array((counts, ids, offsets), shape=shape)
@@ -173,11 +202,16 @@ class Encoder:
         return self._valued(np.array([0, len(bag)]), np.array([*bag], np.int32), np.array([*bag.values()], np.float32))
 
     def _find(self, nodes: np.ndarray, run_offsets: np.ndarray, starts: int) -> tuple[np.ndarray, np.ndarray]:
-        """What `_walk` finds from each token's node, and each run's offsets into that."""
+        """What `_list_entries` finds from each token's node, and each run's offsets into that."""
         low, high = self._feature.options.ngrams
-        found, offsets = np.empty(len(nodes) * (high - low + 1) + 1, np.int64), np.zeros(len(run_offsets), np.int64)
-        trie = (self._edges, self._shift, self._entry_of_node)
-        _walk(nodes, run_offsets, starts, low, high, *trie, self._feature.buckets > 0, found, offsets[1:])
+        by_length, likely = np.zeros((high, len(nodes)), np.int32), np.empty((3, len(nodes) + _AHEAD), np.uint64)
+        by_length[0] = nodes
+        for length in range(2, high + 1):
+            _descend(by_length, length, self._edges, likely)
+        found, offsets = np.empty(len(nodes) * (high - low + 1) + 1, np.int32), np.zeros(len(run_offsets), np.int64)
+        _list_entries(
+            by_length, run_offsets, starts, low, self._entry_of_node, self._feature.buckets > 0, found, offsets[1:]
+        )
         return found[: offsets[-1]], offsets
 
     def _with_buckets(self, found: np.ndarray, spell_at: Callable[[np.ndarray, int], pa.Array]) -> np.ndarray:
@@ -189,7 +223,7 @@ class Encoder:
                 unknown = np.flatnonzero((found < 0) & (~found & 7 == length))
                 text = spell_at(~found[unknown] >> 3, length)
                 found[unknown] = self._oov_start + farmhash64(text) % np.uint64(buckets)
-        return found.astype(np.int32)
+        return found
 
     def _valued(self, offsets: np.ndarray, ids: np.ndarray, counts: np.ndarray) -> Encoded:
         kind = self._feature.options.values

@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from gramsift.transforms.core.arrays import ragged
+from gramsift.transforms.core.arrays.jit import kernel, u64
+from gramsift.transforms.core.count.ngram_counts import Counts
 from gramsift.transforms.core.count.sketch import FULL
 from gramsift.transforms.core.rank.scores import split_entropy
 from gramsift.transforms.core.rank.selection import OPEN, open_places
@@ -23,6 +25,16 @@ _OF_INVERSE_SHARE: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "gain": lambda odds: np.log2(odds) + math.log2(math.e),
     "inverse share": np.array,
 }
+
+
+@kernel
+def _add_pairs(
+    offsets: np.ndarray, labels: np.ndarray, weights: np.ndarray, per_label: np.ndarray, bounds: np.ndarray
+) -> None:
+    """Adds what each n-gram's labels bring to its bound."""
+    for ngram in range(len(bounds)):
+        for pair in range(offsets[ngram], offsets[ngram + 1]):
+            bounds[ngram] += per_label[u64(labels[u64(pair)])] * weights[u64(pair)]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,13 +82,27 @@ class Bound:
 
     def steps(self, batch: TokenBatch, totals: Totals) -> np.ndarray:
         """Each row's bound in steps, rounded up."""
-        bounds = ragged.sum_lists(self.per_label[batch.labels.ids_among(totals.labels)], batch.labels.offsets)
-        steps = (bounds + self.per_row) * batch.weights / (self.weight_unit * self.step)
-        return np.minimum(np.ceil(steps), FULL).astype(np.int64)
+        steps = self.per_label.take(batch.labels.ids_among(totals.labels))
+        if not ragged.one_in_each(batch.labels.offsets):
+            steps = ragged.sum_lists(steps, batch.labels.offsets)
+        steps += self.per_row
+        steps *= batch.weights
+        steps /= self.weight_unit * self.step
+        return np.minimum(np.ceil(steps, out=steps), FULL, out=steps).astype(np.int32)
+
+    def may_reach(self, counts: Counts, score: float) -> np.ndarray:
+        """Whether each n-gram's own bound does, which is far cheaper to find than its score."""
+        bounds = self.per_row * counts.occurrences
+        _add_pairs(counts.pair_offsets, counts.pair_labels, counts.pair_weights, self.per_label, bounds)
+        return bounds >= _less_rounding(score) * self.weight_unit
 
     def least_cell(self, score: float) -> int:
-        """The least value of a cell that holds an n-gram of this score, with a margin for rounding."""
-        return math.ceil(np.clip((score * (1 - 1e-7) - 1e-7) / self.step, 0, FULL))
+        """The least value of a cell that holds an n-gram of this score."""
+        return math.ceil(np.clip(_less_rounding(score) / self.step, 0, FULL))
+
+
+def _less_rounding(score: float) -> float:
+    return score * (1 - 1e-7) - 1e-7
 
 
 def least_cell_to_count(shortlist: pa.Table, feature: Feature, totals: Totals, bound: Bound) -> int:

@@ -61,7 +61,8 @@ class ScoreRanker:
         return Bound.of(feature, rows, totals)
 
     def shortlister(self, feature: Feature, rows: RowOptions, totals: Totals) -> Callable[[Counts], pa.Table]:
-        return selection.Selector(feature, rows, totals, self.watched.get(feature.name)).shortlist
+        watched, bound = self.watched.get(feature.name), self.bound(feature, rows, totals)
+        return selection.Selector(feature, rows, totals, watched, bound.may_reach).shortlist
 
     def trim(self, feature: Feature, shortlists: Iterable[pa.Table]) -> pa.Table:
         return selection.trim(shortlists, feature)

@@ -5,7 +5,7 @@ win, one that `--per-label` keeps for a label, or that of a reserved entry.
 It may also carry n-grams that are only watched, for their figures.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -138,7 +138,15 @@ def _find_highest(terms: np.ndarray, offsets: np.ndarray, tops: np.ndarray) -> N
 class Selector:
     """Makes shortlists of one feature's counts. It leaves out what its own earlier shortlists are sure to beat."""
 
-    def __init__(self, feature: Feature, options: RowOptions, totals: Totals, watched: pa.Array | None = None) -> None:
+    def __init__(
+        self,
+        feature: Feature,
+        options: RowOptions,
+        totals: Totals,
+        watched: pa.Array | None = None,
+        may_reach: Callable[[Counts, float], np.ndarray] | None = None,
+    ) -> None:
+        self._may_reach = may_reach
         self._feature, self._totals, self._watched = feature, totals, StringTable()
         if watched is not None:
             self._watched.add(watched)
@@ -147,7 +155,7 @@ class Selector:
 
     def shortlist(self, counts: Counts) -> pa.Table:
         """Takes counts that are complete for each of their n-grams, and that it has not had before."""
-        feature, options = self._feature, self._feature.options
+        feature, options, counts = self._feature, self._feature.options, self._worth_scoring(counts)
         scores = self.scorer.score(feature.scoring.formula, counts)
         eligible = (counts.rows >= options.min_rows) & (counts.rows / self._totals.rows <= options.max_share)
         if options.min_score is not None and not feature.scoring.rescored:
@@ -160,7 +168,7 @@ class Selector:
             watched = np.flatnonzero(self._watched.find(counts.ngrams) >= 0)
             shortlists.append(self._entries(counts, scores, watched, WATCHED, 0.0))
         if options.reserved:
-            reserved = ragged.to_numpy(pc.is_in(counts.ngrams, pa.array(options.reserved, pa.large_binary())))
+            reserved = self._is_reserved(counts)
             eligible &= ~reserved
             shortlists.append(self._entries(counts, scores, np.flatnonzero(reserved), RESERVED, 0.0))
         if options.per_label:
@@ -173,6 +181,21 @@ class Selector:
         chosen = best_indices(np.where(eligible, scores, -np.inf), counts.ngrams, open_places(feature))
         chosen = np.sort(chosen[eligible[chosen]])
         return trim([*shortlists, self._entries(counts, scores, chosen, OPEN, 0.0)], feature)
+
+    def _worth_scoring(self, counts: Counts) -> Counts:
+        """Where every n-gram is counted, most are too rare to reach the scores that have the places by now."""
+        options = self._feature.options
+        if not self._may_reach or options.per_label or len(self._best_scores) < open_places(self._feature):
+            return counts
+        wanted = self._may_reach(counts, self._best_scores[0])
+        if self._watched.size:
+            wanted |= self._watched.find(counts.ngrams) >= 0
+        if options.reserved:
+            wanted |= self._is_reserved(counts)
+        return counts.take(np.flatnonzero(wanted)) if 2 * wanted.sum() < len(counts) else counts
+
+    def _is_reserved(self, counts: Counts) -> np.ndarray:
+        return ragged.to_numpy(pc.is_in(counts.ngrams, pa.array(self._feature.options.reserved, pa.large_binary())))
 
     def _floor_with(self, scores: np.ndarray) -> float:
         """The least score that still has an open place, of these and all before."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from gramsift.transforms.core.arrays import ragged
 from gramsift.transforms.core.arrays.jit import kernel, u64
-from gramsift.transforms.core.count.ngram_counts import Pairs
+from gramsift.transforms.core.count.pair_lists import Pairs
 
 MOST_CELLS = 1 << 23  # labels × columns, each some 20 bytes
 _ROUNDS = 12

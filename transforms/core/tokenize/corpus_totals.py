@@ -40,22 +40,25 @@ class Totals:
     @classmethod
     def of(cls, batch: TokenBatch, features: tuple[Feature, ...]) -> "Totals":
         labels, weights = batch.labels, batch.weights
-        tokens_in_row = [np.diff(tokens.run_offsets[tokens.row_offsets]) for tokens in batch.tokens]
+        tokens_in_row = [np.diff(tokens.row_starts) for tokens in batch.tokens]
         heaviest_sum = _no_overflow(int(max((weights * np.maximum(count, 1.0)).sum() for count in tokens_in_row)))
-        labeled = np.diff(labels.offsets) > 0
+        labeled_weights = weights_by_label = weights
+        if not ragged.one_in_each(labels.offsets):
+            labeled_weights = weights[np.diff(labels.offsets) > 0]
+            weights_by_label = weights[ragged.owners(labels.offsets)]
         names = labels.names.cast(pa.large_string()).to_pylist()
         label_weight = np.zeros(len(names), np.int64)
-        np.add.at(label_weight, labels.ids, weights[ragged.owners(labels.offsets)])
+        np.add.at(label_weight, labels.ids, weights_by_label)
         pairs = list(zip(features, batch.tokens, strict=True))
         return cls(
             rows=len(weights),
             weight=int(weights.sum()),
-            labeled_rows=int(labeled.sum()),
-            labeled_weight=int(weights[labeled].sum()),
+            labeled_rows=len(labeled_weights),
+            labeled_weight=int(labeled_weights.sum()),
             heaviest_sum=heaviest_sum,
             label_rows=dict(zip(names, np.bincount(labels.ids, minlength=len(names)).tolist(), strict=True)),
             label_weight=dict(zip(names, label_weight.tolist(), strict=True)),
-            ngrams={each.name: int(tokens.ngrams_per_run(each.counted_lengths).sum()) for each, tokens in pairs},
+            ngrams={each.name: tokens.ngram_count(each.counted_lengths) for each, tokens in pairs},
             extra_bytes={each.name: _extra_bytes(tokens, each.counted_lengths, labels) for each, tokens in pairs},
             dropped={each.name: tokens.dropped for each, tokens in pairs},
             too_long={each.name: tokens.too_long for each, tokens in pairs},
@@ -129,10 +132,9 @@ def _extra_bytes(tokens: Tokens, lengths: range, labels: RowLabels) -> int:
     word_bytes, extra = tokens.word_bytes(), 0.0
     for length in lengths:
         if length * word_bytes > _USUAL_NGRAM_BYTES:
-            extra += (
-                5 * (length * word_bytes - _USUAL_NGRAM_BYTES) * tokens.ngrams_per_run(range(length, length + 1)).sum()
-            )
-    if (more_labels := np.maximum(np.diff(labels.offsets) - 1, 0)).any():
+            extra += 5 * (length * word_bytes - _USUAL_NGRAM_BYTES) * tokens.ngram_count(range(length, length + 1))
+    if not ragged.one_in_each(labels.offsets):
+        more_labels = np.maximum(np.diff(labels.offsets) - 1, 0)
         extra += 50 * (ragged.sum_lists(tokens.ngrams_per_run(lengths), tokens.row_offsets) * more_labels).sum()
     return int(extra)
 

@@ -27,9 +27,13 @@ class RowLabels:
     ids: np.ndarray  # into `names`
     offsets: np.ndarray  # (rows + 1,) into `ids`
 
+    def slice_rows(self, first: int, last: int) -> "RowLabels":
+        offsets = self.offsets[first : last + 1]
+        return RowLabels(self.names, self.ids[offsets[0] : offsets[-1]], offsets - offsets[0])
+
     def ids_among(self, labels: pa.Array) -> np.ndarray:
         """`ids`, but into `labels`; -1 for a label that is not there."""
-        return ragged.to_numpy(pc.index_in(self.names.cast(labels.type), labels), -1)[self.ids]
+        return ragged.gather(ragged.to_numpy(pc.index_in(self.names.cast(labels.type), labels), -1), self.ids)
 
 
 def sort_labels(names: Iterable[str]) -> list[str]:
@@ -57,7 +61,10 @@ def read_labels(column: pa.Array, options: RowOptions) -> RowLabels:
         cells = ragged.empty_as_null(cells.cast(pa.large_string()))
     encoded = cells.dictionary_encode()
     names, ids = encoded.dictionary.cast(pa.large_string()), ragged.to_numpy(encoded.indices, -1)
-    if np.diff(offsets).max(initial=0) > 1:
+    if ragged.one_in_each(offsets):
+        if not encoded.null_count:
+            return RowLabels(names, ids, offsets)
+    elif np.diff(offsets).max(initial=0) > 1:
         pairs = np.sort((ragged.owners(offsets) << 32 | ids)[ids >= 0])
         pairs = pairs[ragged.run_starts(pairs)]
         return RowLabels(names, pairs.astype(np.int32), np.searchsorted(pairs >> 32, np.arange(len(offsets))))

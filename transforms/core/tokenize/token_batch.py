@@ -74,7 +74,7 @@ class BatchBuilder:
         self._text_cost += batch_cost(batch, self._features, options)
         if options.label:
             labels = read_labels(batch[options.label], options)
-            self._label_ids.append(self._label_names.add(labels.names)[labels.ids])
+            self._label_ids.append(ragged.gather(self._label_names.add(labels.names), labels.ids))
             self._label_counts.append(np.diff(labels.offsets))
             check_label_count(self._label_names.size, options)
         else:

@@ -1,6 +1,7 @@
 """Tokenized rows as word ids, and the ways to cut and rewrite them."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -30,14 +31,25 @@ class Stretch(NamedTuple):
 
 
 @kernel
+def _count_pieces(ids: np.ndarray, counts: np.ndarray, offsets: np.ndarray, new_offsets: np.ndarray) -> None:
+    """Where each run will end, once each token is as many as its word's count."""
+    end = 0
+    for run in range(1, len(offsets)):
+        for token in range(offsets[run - 1], offsets[run]):
+            end += counts[u64(ids[u64(token)])]
+        new_offsets[run] = end
+
+
+@kernel
 def _expand(ids: np.ndarray, starts: np.ndarray, counts: np.ndarray, pieces: np.ndarray, expanded: np.ndarray) -> None:
     """Writes each token's pieces. The first is written in any case, so both arrays have a spare place at their end."""
     end = u64(0)
     for token in range(len(ids)):
         start, count = u64(starts[u64(ids[token])]), u64(counts[u64(ids[token])])
         expanded[end] = pieces[start]
-        for piece in range(1, np.int64(count)):
-            expanded[end + u64(piece)] = pieces[start + u64(piece)]
+        if count > u64(1):
+            for piece in range(1, np.int64(count)):
+                expanded[end + u64(piece)] = pieces[start + u64(piece)]
         end += count
 
 
@@ -52,6 +64,35 @@ class Tokens:
     dropped: int = 0
     too_long: int = 0  # of those that were dropped
 
+    @functools.cached_property
+    def rows_are_runs(self) -> bool:
+        """As in a column of plain strings. The usual case spares some passes over the rows."""
+        return ragged.one_in_each(self.row_offsets)
+
+    @functools.cached_property
+    def row_starts(self) -> np.ndarray:
+        """(rows + 1,) into `ids`."""
+        return self.run_offsets if self.rows_are_runs else self.run_offsets[self.row_offsets]
+
+    def of_each_run(self, of_rows: np.ndarray) -> np.ndarray:
+        return of_rows if self.rows_are_runs else of_rows[ragged.owners(self.row_offsets)]
+
+    def slice_rows(self, first: int, last: int) -> "Tokens":
+        rows = self.row_offsets[first : last + 1]
+        runs = self.run_offsets[rows[0] : rows[-1] + 1]
+        return Tokens(self.words, self.ids[runs[0] : runs[-1]], runs - runs[0], rows - rows[0])
+
+    def take_rows(self, rows: np.ndarray) -> "Tokens":
+        row_offsets, runs = np.arange(len(rows) + 1), rows
+        if not self.rows_are_runs:
+            row_offsets, runs = ragged.take_lists(self.row_offsets, rows, np.arange(len(self.run_offsets) - 1))
+        run_offsets, ids = ragged.take_lists(self.run_offsets, runs, self.ids)
+        return Tokens(self.words, ids, run_offsets, row_offsets)
+
+    def ngram_count(self, lengths: range) -> int:
+        tokens = np.diff(self.run_offsets)
+        return sum(len(self.ids) - int(np.minimum(tokens, length - 1).sum() if length > 1 else 0) for length in lengths)
+
     def ngrams_per_run(self, lengths: range) -> np.ndarray:
         tokens = np.diff(self.run_offsets)
         return sum((np.maximum(tokens - (length - 1), 0) for length in lengths), np.zeros_like(tokens))
@@ -63,12 +104,13 @@ class Tokens:
 
     def spell(self, columns: list[np.ndarray], between: bytes = b" ") -> pa.LargeBinaryArray:
         """The text of n-grams, given one array of word ids for each position."""
-        parts = [self.words.take(ids) for ids in columns]
+        take = ragged.take_strings if len(columns[0]) > len(self.words) // 8 else pa.Array.take
+        parts = [take(self.words, ids) for ids in columns]
         return pc.binary_join_element_wise(*parts, pa.scalar(between, pa.large_binary())) if parts[1:] else parts[0]
 
     def stretches(self, size: int, longest_ngram: int) -> Iterator[Stretch]:
         """Each has about `size` tokens, and at most three times that."""
-        row_starts = self.run_offsets[self.row_offsets]
+        row_starts = self.row_starts
         for first_row, last_row in ragged.cut_points(row_starts, size):
             start, end = int(row_starts[first_row]), int(row_starts[last_row])
             first_run, last_run = int(self.row_offsets[first_row]), int(self.row_offsets[last_row])
@@ -105,7 +147,8 @@ class Tokens:
         starts[order], counts[order] = ragged.offsets_of(listed)[:-1], listed
         run_offsets = self.run_offsets
         if (counts != 1).any():
-            run_offsets = ragged.offsets_of(ragged.sum_lists(counts[self.ids], run_offsets))
+            run_offsets = np.zeros_like(run_offsets)
+            _count_pieces(self.ids, counts, self.run_offsets, run_offsets)
         ids = np.empty(run_offsets[-1] + 1, np.int32)
         _expand(self.ids, starts, counts, np.concatenate([*piece_ids, np.zeros(1, np.int32)]), ids)
         return dataclasses.replace(self, words=table.strings(), ids=ids[:-1], run_offsets=run_offsets)
