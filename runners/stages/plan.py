@@ -68,9 +68,16 @@ def _refuse_unsupported(components: Any) -> None:
             "They take bounded pipelines in the global window, written in Python."
         )
 
-    for transform in components.transforms.values():
-        if transform.subtransforms:
-            continue
+    # Sorted, since the map's order differs from run to run. Streaming comes first: it is why a source uses the rest.
+    leaves = sorted(
+        (each for each in components.transforms.values() if not each.subtransforms), key=lambda each: each.unique_name
+    )
+    for transform in leaves:
+        if any(
+            components.pcollections[name].is_bounded == api.IsBounded.UNBOUNDED for name in transform.outputs.values()
+        ):
+            refuse(transform.unique_name, "streaming (its output is unbounded)")
+    for transform in leaves:
         environment = components.environments.get(transform.environment_id)
         if environment and environment.urn != internals.DRIVERS_PYTHON:
             refuse(transform.unique_name, "an environment of its own, as a transform in another language does")
@@ -84,8 +91,6 @@ def _refuse_unsupported(components: Any) -> None:
             for what in filter(features.get, features):
                 refuse(transform.unique_name, what)
         for output in map(components.pcollections.get, transform.outputs.values()):
-            if output.is_bounded == api.IsBounded.UNBOUNDED:
-                refuse(transform.unique_name, "streaming (its output is unbounded)")
             if components.windowing_strategies[output.windowing_strategy_id].window_fn.urn != internals.GLOBAL_WINDOWS:
                 refuse(transform.unique_name, "windows other than the global one")
 
