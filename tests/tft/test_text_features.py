@@ -79,3 +79,14 @@ def test_materialized_examples_keep_the_ids_and_the_values(tmp_path):
     assert as_lists(found["ids"]) == as_lists(
         build_without_beam(TABLE, top_k=30, values="sequence").encode(TABLE["text"])
     )
+
+
+@pytest.mark.slow
+def test_a_later_analyzer_sees_the_features(tmp_path):
+    def preprocessing_fn(inputs):
+        bags = sift.text_features(inputs["text"], inputs["topic"], top_k=30)["text"]
+        return {"total": tft.sum(bags) + 0 * inputs["weight"]}
+
+    layer = analyze(preprocessing_fn, TABLE.to_pylist(), SPEC, tmp_path).transform_features_layer()
+    expected = build_without_beam(TABLE, label="topic", top_k=30).encode(TABLE["text"]).sum()
+    assert layer({"weight": tf.constant([1.0])})["total"] == expected > 0

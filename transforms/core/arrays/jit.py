@@ -105,6 +105,26 @@ def copy_bytes(typing_context: Any, target: Any, at: Any, source: Any, start: An
 
 
 @intrinsic
+def bytes_other_than(typing_context: Any, data: Any, position: Any, byte: Any) -> Any:
+    """A bit for each of the 64 bytes from `data[position]` that is not `byte`. It is a few vector instructions."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(8), 64)
+        loaded = builder.load(
+            builder.bitcast(_address(context, builder, signature, arguments), vector.as_pointer()), align=1
+        )
+        differs = builder.icmp_unsigned("!=", loaded, vector([byte.literal_value] * 64))
+        return builder.bitcast(differs, ir.IntType(64))
+
+    return (numba.uint64(data, position, byte), generate) if isinstance(byte, numba.types.IntegerLiteral) else None
+
+
+@intrinsic
+def count_ones(typing_context: Any, value: Any) -> Any:
+    return u64(u64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic
 def leading_zeros(typing_context: Any, value: Any) -> Any:
     return u64(u64), lambda context, builder, signature, arguments: builder.ctlz(arguments[0], cgutils.false_bit)
 

@@ -18,7 +18,7 @@ from gramsift.transforms.core.arrays.stable_hash import (
 )
 
 _INLINE = 11  # strings up to this long sit in their 16-byte slot, so a look-up touches one cache line
-_AHEAD = 64  # slots are prefetched this many strings before they are probed
+_AHEAD = 256  # slots are prefetched this many strings before they are probed
 _LARGE = 1 << 19  # strings; a smaller table grows fourfold, which spares time, and a larger one twofold
 _STEP = 1 << 16  # strings between checks that the table has room
 

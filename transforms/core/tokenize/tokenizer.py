@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gramsift.transforms.core.arrays import ragged
-from gramsift.transforms.core.arrays.jit import kernel, u64
+from gramsift.transforms.core.arrays.jit import bytes_other_than, count_ones, kernel, trailing_zeros, u64
 from gramsift.transforms.core.arrays.stable_hash import PADDING
 from gramsift.transforms.core.arrays.string_table import StringTable
 from gramsift.transforms.core.errors import InputError
@@ -24,32 +24,53 @@ from gramsift.transforms.core.tokenize.tokens import Fragments, Tokens
 from gramsift.transforms.core.tokenize.unicode_rules import KEYCAP_SIGNS, LONGEST_TOKEN
 
 _SCAN_BYTES = 1 << 18  # a piece of text and its spans stay in the cache between the two kernels
-_IN_CHUNK = 256
+_AT_ONCE = 12  # chunks; 64 bytes of prose seldom have more
 MATCH_MARK = 0xFF  # never part of UTF-8, so it can stand for a match of the pattern
 
 
 @kernel
+def _map_bytes(data: np.ndarray, table: np.ndarray, mapped: np.ndarray) -> None:
+    """Writes `table[data]`."""
+    for at in range(len(data)):
+        mapped[at] = table[data[at]]
+
+
+@kernel
 def _find_chunks(
-    data: np.ndarray, offsets: np.ndarray, table: np.ndarray, mapped: np.ndarray, edges: np.ndarray, ends: np.ndarray
+    mapped: np.ndarray, offsets: np.ndarray, blocks: np.ndarray, edges: np.ndarray, ends: np.ndarray
 ) -> None:
-    """Maps each byte through `table`, and notes where chunks begin and end, with no branch on the data."""
-    count = u64(0)
-    for string in range(len(ends)):
-        at, end, inside = u64(offsets[string]), u64(offsets[string + 1]), u64(0)
-        while at < end:
-            entry = u64(table[data[at]])
-            mapped[at] = entry
-            edges[count] = at
-            count += (entry >> u64(8)) ^ inside
-            inside = entry >> u64(8)
-            at += u64(1)
-        edges[count] = end
-        count += inside
-        ends[string] = count >> u64(1)
+    """Notes where the chunks between marks begin and end, 64 bytes at a time, and how many come before each string.
+
+    Each block has two numbers. They start as a bit for each string's first byte, and end as a bit for each chunk's
+    first byte and the number of earlier chunks.
+    """
+    for offset in offsets:
+        blocks[u64(offset >> 6), 0] |= u64(1) << u64(offset & 63)
+    begun = ended = carry = u64(0)
+    for block in range(len(blocks)):
+        at = u64(64 * block)
+        inside = bytes_other_than(mapped, at, MATCH_MARK)
+        before, carry = inside << u64(1) | carry, inside >> u64(63)
+        joined = inside & before & ~blocks[block, 0]
+        firsts, afters = inside & ~joined, before & ~joined
+        blocks[block, 0], blocks[block, 1] = firsts, begun
+        next_begun, next_ended = begun + count_ones(firsts), ended + count_ones(afters)
+        while firsts | afters:
+            for _ in range(_AT_ONCE):  # what is written past the last is overwritten, and spares a branch on each
+                edges[u64(2) * begun], edges[u64(2) * ended + u64(1)] = (
+                    at + trailing_zeros(firsts),
+                    at + trailing_zeros(afters),
+                )
+                firsts, afters = firsts & (firsts - u64(1)), afters & (afters - u64(1))
+                begun, ended = begun + u64(1), ended + u64(1)
+        begun, ended = next_begun, next_ended
+    for string in range(len(offsets)):
+        block, earlier = offsets[string] >> 6, (u64(1) << u64(offsets[string] & 63)) - u64(1)
+        ends[string] = blocks[u64(block), 1] + count_ones(blocks[u64(block), 0] & earlier)
 
 
 class _ByteTables(NamedTuple):
-    """The kernel's tables have [in a chunk: 1 bit | mapped byte]."""
+    """The kernel's tables map each byte to its case, or to the mark if it is in no chunk."""
 
     for_ascii: np.ndarray
     for_unicode: np.ndarray
@@ -58,16 +79,15 @@ class _ByteTables(NamedTuple):
 
 @functools.cache
 def _byte_tables(pattern: str, keep_case: bool) -> _ByteTables:
-    mapped = np.arange(256, dtype=np.uint16)
+    mapped = np.arange(256, dtype=np.uint8)
     if not splitting.is_character_class(pattern):
-        table = mapped | np.where(mapped == MATCH_MARK, 0, _IN_CHUNK).astype(np.uint16)
-        return _ByteTables(table, table, np.zeros(256, bool))
+        return _ByteTables(mapped, mapped, np.zeros(256, bool))
     if not keep_case:
         mapped[ord("A") : ord("Z") + 1] += ord("a") - ord("A")
     plain = np.append(~splitting.matching(mapped[:128], pattern), np.zeros(128, bool))
     # NFC can join a letter, <, = or > to the mark after it, and a keycap starts with a sign. None may be cut off first.
     joins = np.array([byte >= 128 or chr(byte).isalpha() or chr(byte) in f"<=>{KEYCAP_SIGNS}" for byte in range(256)])
-    tables = (mapped | np.where(in_chunk, _IN_CHUNK, 0).astype(np.uint16) for in_chunk in (plain, plain | joins))
+    tables = (np.where(in_chunk, mapped, MATCH_MARK).astype(np.uint8) for in_chunk in (plain, plain | joins))
     return _ByteTables(next(tables), next(tables), ~plain | (mapped != np.arange(256)))
 
 
@@ -117,12 +137,11 @@ class Tokenizer:
     def _scan(self, data: np.ndarray, offsets: np.ndarray) -> None:
         data.flags.writeable = False  # one compiled variant serves all buffers
         tables, is_ascii = _byte_tables(self._options.split_on, self._options.keep_case), data.max(initial=0) < 128
-        mapped = np.empty(len(data) + PADDING, np.uint8)
-        edges = np.empty(len(data) + len(offsets), np.int64)
-        chunk_offsets = np.zeros(len(offsets), np.int64)
-        _find_chunks(
-            data, offsets, tables.for_ascii if is_ascii else tables.for_unicode, mapped, edges, chunk_offsets[1:]
-        )
+        mapped = np.empty(len(data) + 64 + PADDING, np.uint8)
+        _map_bytes(data, tables.for_ascii if is_ascii else tables.for_unicode, mapped)
+        mapped[len(data) :] = MATCH_MARK
+        edges, chunk_offsets = np.empty(len(data) + len(offsets) + 2 * _AT_ONCE, np.int64), np.empty_like(offsets)
+        _find_chunks(mapped, offsets, np.zeros((len(data) // 64 + 1, 2), np.uint64), edges, chunk_offsets)
         if not is_ascii:  # NFC comes before lower case, so a letter that a mark may follow keeps its own
             before = np.flatnonzero((data[1:] >= 128) & (data[:-1] < 128))
             mapped[before] = data[before]
