@@ -7,6 +7,7 @@ import functools
 import os
 import shutil
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -123,7 +124,7 @@ class Bench:
 
 
 def main(bench: Bench) -> None:
-    for name in ("DuckDB", "Polars"):
+    for name in ("DuckDB", "Polars") * 3:
         bench.compare(name, functools.partial(bench.peer, name, bench.corpus()), agreement)
 
 
@@ -141,11 +142,23 @@ def real(bench: Bench) -> None:
 
 def settings(bench: Bench) -> None:
     bench.other_job("Default Unicode tokenizer", bench.corpus())
-    bench.same_job("`run`, records included", bench.corpus(), command="run")
     bench.same_job("`--memory 1GiB`", bench.corpus(), "--memory", "1GiB")
     bench.other_job("5,000 labels", bench.corpus(labels=5000), *LETTERS)
-    for score in ("frequency", "rows", "ami", "info-gain", "chi2", "conditional-gain"):
+    for score in ("frequency", "rows", "ami", "info-gain", "chi2"):
         bench.other_job(f"`--score {score}`", bench.corpus(), *LETTERS, "--score", score)
+    for _ in range(3):
+        bench.same_job("`run`, records included", bench.corpus(), command="run")
+        bench.other_job("`--score conditional-gain`", bench.corpus(), *LETTERS, "--score", "conditional-gain")
+
+
+def first_job(bench: Bench) -> None:
+    """The demo with an empty cache of kernels, against the same again."""
+    demo = [sys.executable, "-m", "gramsift.pipeline", "run", "configs/jobs/tickets.yaml", "--quiet", "--overwrite"]
+    for _ in range(3):
+        with tempfile.TemporaryDirectory() as folder:
+            how = {"env": os.environ | {"NUMBA_CACHE_DIR": folder}, "cwd": Path(__file__).parents[1]}
+            first, again = (Run(measure([*demo, "--output", f"{folder}/out"], **how), [], []) for _ in range(2))
+        report("The demo, with no cached kernels", first, again.measured.seconds)
 
 
 def width(bench: Bench) -> None:
@@ -222,13 +235,17 @@ def resume(bench: Bench) -> None:
 
 
 def update(bench: Bench) -> None:
+    """With 10% more rows. An update's ratio is to a plain job on all the rows, run just before."""
     bench.same_job("`--keep-counts`", bench.corpus(), "--keep-counts")
     earlier = bench.output.with_name("earlier")
     shutil.rmtree(earlier, ignore_errors=True)
     bench.output.rename(earlier)
     more = bench.corpus(0.1, seed=2)
-    bench.other_job("`--update` with 10% more rows, keeping the counts", more, "--update", earlier)
-    bench.other_job("The same with `--no-keep-counts`", more, "--update", earlier, "--no-keep-counts")
+    for _ in range(3):
+        fresh = bench.ours(bench.corpus(), "--input", more, *LETTERS)
+        for flags in ([], ["--no-keep-counts"]):
+            run = bench.ours(more, "--update", earlier, *flags)
+            report(f"`{' '.join(['--update', *flags])}`", run, fresh.measured.seconds, sameness(fresh, run))
     shutil.rmtree(earlier)
 
 
@@ -266,6 +283,7 @@ if __name__ == "__main__":
         floor,
         cores,
         settings,
+        first_job,
         width,
         formats,
         resume,
