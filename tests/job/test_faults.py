@@ -22,7 +22,6 @@ from jobs import random_rows, stored_bytes
 from gramsift.pipeline.cli import main
 from gramsift.pipeline.input.shards import Shard
 from gramsift.pipeline.job import finish
-from gramsift.pipeline.output.workspace import Workspace
 from gramsift.transforms.core import files
 from gramsift.transforms.core.rank import selection
 from gramsift.transforms.core.tokenize.token_batch import TokenBatch
@@ -215,7 +214,7 @@ def test_ctrl_c_on_a_terminal_stops_the_workers_and_the_rerun_reuses_their_work(
     def look(*_):
         seen.append({path: path.stat().st_mtime_ns for path in finished if path.exists()})
 
-    with before(Workspace, "remove_spill", look):
+    with before(finish, "save_vocabularies", look):
         assert "Picking up" in succeed("run", **job)
     assert seen[0] == finished != {}
     assert snapshot("out") == clean
