@@ -1,8 +1,7 @@
 """Adds up the occurrences of n-grams of one length, with no sort and one look-up for each.
 
 Rows come in label order. So an n-gram's last row tells both whether an occurrence repeats it within a row, and whether
-it begins a new (n-gram, label) pair. A new pair is noted with the n-gram's weight so far, and its own weight is the
-difference to the next one.
+it begins a new (n-gram, label) pair. When a label's rows end, its pairs take the weights that their n-grams gathered.
 """
 
 from typing import NamedTuple
@@ -18,8 +17,6 @@ from gramsift.transforms.core.count.ngram_counts import Counts
 from gramsift.transforms.core.tokenize.tokens import Tokens
 
 _AHEAD = 32  # an n-gram's sums are prefetched this many occurrences before they are needed
-# An n-gram's sums are four numbers. The second is [pairs: 32 bits | rows: 32 bits].
-_LAST_ROW, _PAIRS_AND_ROWS, _WEIGHT, _OCCURRENCES = map(np.uint64, range(4))
 _LOW_HALF = 2**32 - 1
 _SPARE_PAIRS = 1 << 18  # for the stretch that fills it
 
@@ -32,52 +29,65 @@ class RowsByLabel(NamedTuple):
     repeats: bool  # whether a pair gets a row's weight again for each repeat within the row
 
 
+class _Pairs(NamedTuple):
+    """In the order in which they were met, and so by group."""
+
+    ngrams: np.ndarray
+    groups: np.ndarray
+    weights: np.ndarray
+
+
 @kernel
 def _add(
     ngrams: np.ndarray,
-    places: np.ndarray,
     rows: np.ndarray,
     by_row: RowsByLabel,
     sums: np.ndarray,
+    repeated: np.ndarray,
     progress: np.ndarray,
-    pairs: np.ndarray,
+    pairs: _Pairs,
 ) -> None:
-    """Counts `ngrams[places]`. It chooses by arithmetic, because a branch would often be mispredicted.
+    """Counts `ngrams`, and overwrites `rows`. It chooses by arithmetic, because a branch would often be mispredicted.
 
-    `progress` is the number of pairs, the current group, and that group's first row.
-    A pair is two numbers: [group: 32 bits | n-gram: 32 bits], and the n-gram's weight before it.
+    An n-gram has two `sums`: [its last row: 32 bits | its rows: 32 bits], and its weight in the current group.
+    `progress` is the number of pairs, the current group's first pair, that group, and its first row.
     """
-    count, group, first_row = u64(progress[0]), progress[1], progress[2]
-    groups, weights, repeats = by_row
-    for index in range(len(rows)):
-        prefetch(sums, 4 * ngrams[u64(places[u64(min(index + _AHEAD, len(rows) - 1))])])
-        ngram, row = ngrams[u64(places[index])], rows[index]
-        if groups[u64(row - 1)] != group:
-            group, first_row = groups[u64(row - 1)], row
-        at, weight = u64(4 * ngram), weights[u64(row - 1)]
-        last_row, before = sums[at + _LAST_ROW], sums[at + _WEIGHT]
-        new_pair, new_row = last_row < first_row, last_row != row
-        pairs[u64(2) * count], pairs[u64(2) * count + u64(1)] = group << 32 | ngram, before
-        count += u64(new_pair)
-        sums[at + _LAST_ROW] = row
-        sums[at + _PAIRS_AND_ROWS] += new_pair << 32 | new_row
-        sums[at + _WEIGHT] = before + weight * (new_row | repeats)
-        sums[at + _OCCURRENCES] += weight
-    progress[0], progress[1], progress[2] = count, group, first_row
+    count, group, first_row = u64(progress[0]), progress[2], progress[3]
+    (groups, weights, repeats), index, again = by_row, 0, u64(0)
+    while index < len(rows):
+        if groups[u64(rows[index] - 1)] != group:
+            for pair in range(progress[1], np.int64(count)):
+                at = u64(2 * pairs.ngrams[u64(pair)] + 1)
+                pairs.groups[u64(pair)], pairs.weights[u64(pair)], sums[at] = group, sums[at], 0
+            progress[1], group, first_row = count, groups[u64(rows[index] - 1)], rows[index]
+        while index < len(rows) and groups[u64(rows[u64(index)] - 1)] == group:
+            prefetch(sums, 2 * ngrams[u64(min(index + _AHEAD, len(rows) - 1))])
+            ngram, row = ngrams[u64(index)], np.int64(rows[u64(index)])
+            met = sums[u64(2 * ngram)]
+            new_row = met >> 32 != row
+            sums[u64(2 * ngram)] = row << 32 | (met & _LOW_HALF) + new_row
+            sums[u64(2 * ngram + 1)] += weights[u64(row - 1)] * (new_row | repeats)
+            pairs.ngrams[count], ngrams[again], rows[again] = ngram, ngram, row
+            count, again, index = count + u64(met >> 32 < first_row), again + u64(not new_row), index + 1
+    for index in range(0 if repeats else np.int64(again)):
+        repeated[u64(ngrams[index])] += weights[u64(rows[index] - 1)]
+    progress[0], progress[2], progress[3] = count, group, first_row
 
 
 @kernel
-def _deal(pairs: np.ndarray, places: np.ndarray, groups: np.ndarray, befores: np.ndarray) -> None:
-    """The second half of a counting sort of the pairs by n-gram."""
-    for pair in range(len(groups)):
-        prefetch(places, pairs[u64(2 * min(pair + 2 * _AHEAD, len(groups) - 1))] & _LOW_HALF)
-        coming = u64(places[u64(pairs[u64(2 * min(pair + _AHEAD, len(groups) - 1))] & _LOW_HALF)])
-        prefetch(groups, coming)
-        prefetch(befores, coming)
-        ngram = u64(pairs[u64(2 * pair)] & _LOW_HALF)
-        at = u64(places[ngram])
-        places[ngram] += 1
-        groups[at], befores[at] = pairs[u64(2 * pair)] >> 32, pairs[u64(2 * pair + 1)]
+def _deal(pairs: _Pairs, order: np.ndarray, places: np.ndarray, offsets: np.ndarray, dealt: _Pairs) -> None:
+    """A counting sort of the pairs, so that their n-grams come in the given order."""
+    for pair in range(len(pairs.ngrams)):
+        places[u64(pairs.ngrams[pair])] += 1
+    for index in range(len(order)):
+        offsets[index + 1], places[u64(order[index])] = offsets[index] + places[u64(order[index])], offsets[index]
+    for pair in range(len(pairs.ngrams)):
+        coming = u64(places[u64(pairs.ngrams[u64(min(pair + _AHEAD, len(pairs.ngrams) - 1))])])
+        prefetch(dealt.groups, coming)
+        prefetch(dealt.weights, coming)
+        at = u64(places[u64(pairs.ngrams[pair])])
+        places[u64(pairs.ngrams[pair])] += 1
+        dealt.groups[at], dealt.weights[at] = pairs.groups[pair], pairs.weights[pair]
 
 
 @kernel
@@ -90,9 +100,13 @@ def _find_edges(starts: np.ndarray, length: int, edges: np.ndarray) -> None:
 def _grown(array: np.ndarray, needed: int) -> np.ndarray:
     if needed <= len(array):
         return array
-    grown = np.zeros(needed + len(array) // 2, array.dtype)
+    grown = np.zeros(needed + len(array), array.dtype)
     grown[: len(array)] = array
     return grown
+
+
+def _room_for_pairs(count: int) -> _Pairs:
+    return _Pairs(np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count, np.int64))
 
 
 class NgramSums:
@@ -102,47 +116,55 @@ class NgramSums:
     """
 
     def __init__(self, tokens: Tokens, length: int, rows: RowsByLabel, most_ngrams: int, most_pairs: int) -> None:
-        self._tokens, self._length, self._rows, self._spans = tokens, length, rows, StringTable()
+        self._tokens, self._length, self._rows = tokens, length, rows
         self._most_ngrams, self._most_pairs = most_ngrams, most_pairs
-        self._sums = np.zeros(4 * len(tokens.words) if length == 1 else 0, np.int64)
-        self._pairs = np.empty(2 * (most_pairs + min(len(tokens.ids), _SPARE_PAIRS)), np.int64)
-        self._progress = np.array([0, -1, 0])
-        self.empty = True
+        expected = len(tokens.words) if length == 1 else most_ngrams
+        self._spans = StringTable() if length == 1 else StringTable(expected, 4 * length * expected)
+        self._sums, self._repeated = np.zeros(2 * expected, np.int64), np.zeros(expected, np.int64)
+        self._pairs = _room_for_pairs(most_pairs + min(len(tokens.ids), _SPARE_PAIRS))
+        self._progress = np.array([0, 0, -1, 1])
+
+    @property
+    def empty(self) -> bool:
+        return not self._progress[0]
 
     @property
     def full(self) -> bool:
         return bool(self._spans.size >= self._most_ngrams or self._progress[0] >= self._most_pairs)
 
     def add(self, ids: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> None:
-        """Counts the n-grams that begin at `ids[starts]`. Rows are counted from 1."""
-        if self._length > 1:
+        """Counts the n-grams that begin at `ids[starts]`. Rows are counted from 1, and are overwritten."""
+        if self._length == 1:
+            ngrams = ragged.gather(ids, starts)
+        else:
             _find_edges(starts, self._length, edges := np.empty(2 * len(starts), np.int64))
-            ids = self._spans.add_spans(padded(ids.view(np.uint8)), edges, ids.nbytes * self._length)
-            starts = np.arange(len(ids), dtype=np.int32)
-            self._sums = _grown(self._sums, 4 * self._spans.size)
-        self._pairs = _grown(self._pairs, 2 * (self._progress[0] + len(starts)))
-        _add(ids, starts, rows, self._rows, self._sums, self._progress, self._pairs)
-        self.empty &= not len(starts)
+            ngrams = self._spans.add_spans(padded(ids.view(np.uint8)), edges, 4 * self._length * len(starts))
+            self._sums = _grown(self._sums, 2 * self._spans.size)
+            self._repeated = _grown(self._repeated, self._spans.size)
+        self._pairs = _Pairs(*(_grown(each, self._progress[0] + len(starts)) for each in self._pairs))
+        _add(ngrams, rows, self._rows, self._sums, self._repeated, self._progress, self._pairs)
 
     def found(self) -> tuple[np.ndarray, pa.LargeBinaryArray]:
         """The ids of the n-grams that occurred, and their text."""
         if self._length == 1:
-            ids = np.flatnonzero(self._sums[_LAST_ROW::4])
+            ids = np.flatnonzero(self._sums[::2] != 0)
             return ids, self._tokens.spell([ids])
         words = ragged.bytes_of(self._spans.strings())[0].view(np.int32).reshape(-1, self._length)
         return np.arange(len(words)), self._tokens.spell(list(words.T))
 
     def counts(self, ids: np.ndarray, ngrams: pa.LargeBinaryArray) -> Counts:
         """Takes all that was `found`, in any order. Groups stand in the place of labels."""
-        sums = self._sums[: 4 * (ids.max() + 1)].reshape(-1, 4)
-        _, pairs_and_rows, weight, occurrences = sums.take(ids, axis=0).T
-        offsets, places = ragged.offsets_of(pairs_and_rows >> 32), np.empty(len(sums), np.int32)
-        places[ids], weight = offsets[:-1], weight.copy()
-        groups, befores = np.empty(offsets[-1], np.int32), np.empty(offsets[-1] + 1, np.int64)
-        _deal(self._pairs, places, groups, befores)
-        labeled = pairs_and_rows > _LOW_HALF
-        lasts, pair_weights = offsets[1:][labeled] - 1, np.diff(befores)
-        pair_weights[lasts] = weight[labeled] - befores.take(lasts)
-        labeled_weight = (weight - befores.take(offsets[:-1])) * labeled
-        rows = pairs_and_rows & _LOW_HALF
-        return Counts(ngrams, rows, occurrences.copy(), weight, labeled_weight, offsets, groups, pair_weights)
+        (count, last_groups, group, _), pairs = self._progress, self._pairs
+        pairs.groups[last_groups:count] = group
+        pairs.weights[last_groups:count] = self._sums[2 * pairs.ngrams[last_groups:count] + 1]
+        unlabeled = np.searchsorted(pairs.groups[:count], np.int32(0))
+        offsets, dealt = np.zeros(len(ids) + 1, np.int64), _room_for_pairs(count - unlabeled)
+        places = np.zeros(len(self._repeated), np.int32)
+        _deal(_Pairs(*(each[unlabeled:count] for each in pairs)), ids, places, offsets, dealt)
+        weight = labeled_weight = ragged.sum_lists(dealt.weights, offsets)
+        if unlabeled:
+            without_label = np.zeros_like(self._repeated)
+            without_label[pairs.ngrams[:unlabeled]] = pairs.weights[:unlabeled]
+            weight = labeled_weight + without_label.take(ids)
+        rows, occurrences = self._sums.take(2 * ids) & _LOW_HALF, weight + self._repeated.take(ids)
+        return Counts(ngrams, rows, occurrences, weight, labeled_weight, offsets, dealt.groups, dealt.weights)
