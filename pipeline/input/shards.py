@@ -81,8 +81,11 @@ class Shard:
         size = 0
         for file_range in self.ranges:
             for part in self._read(file_range):
+                if (own := part.batch.nbytes) >= BATCH_BYTES // 2 and group:  # joining them would only copy it
+                    yield group
+                    group, size = [], 0
                 group.append(part)
-                size += part.batch.nbytes
+                size += own
                 if size >= BATCH_BYTES // 2 or part.faults or part.rows.rejected:
                     yield group
                     group, size = [], 0

@@ -91,14 +91,19 @@ class ColumnarReader(FileReader):
         nearest = {int(np.abs(edges - share).argmin()) for share in shares}
         return [(group, float(edges[group])) for group in sorted(nearest - {0, len(self.group_sizes)})]
 
+    @property
+    def _run_bytes(self) -> int:
+        """Rows of at most this size together are one run, and hold none that is too long."""
+        return min(2 * BATCH_BYTES, self.options.max_row_bytes)
+
     def _pick(self, batch: pa.RecordBatch) -> tuple[dict[str, pa.Array], np.ndarray]:
         """The wanted columns, and each row's bytes."""
         arrays = {name: nested.pick(batch[top], below) for name, (top, *below) in self.paths.items()}
         if self.class_label:
             arrays[self.class_label] = _without_unknown_class(arrays[self.class_label])
         plain = not any(map(_shares_bytes, (array.type for array in arrays.values())))
-        # Measuring each row would be most of the work on a small file, and an average serves as well there.
-        if plain and (size := batch.get_total_buffer_size()) <= min(BATCH_BYTES // 8, self.options.max_row_bytes):
+        # Where the rows make one run and none can be too long, an average serves as well as measuring each.
+        if plain and (size := batch.get_total_buffer_size()) <= self._run_bytes - 8 * batch.num_rows:
             return arrays, np.full(batch.num_rows, size // max(1, batch.num_rows))
         return arrays, sum(map(_decoded_bytes, arrays.values()), np.zeros(batch.num_rows, np.int64))
 
@@ -108,10 +113,8 @@ class ColumnarReader(FileReader):
         def place(before: int, row: int) -> str:
             return f"{within}row {before + row + 1}"
 
-        if len(sizes) and sizes.sum() + 8 * len(sizes) <= min(BATCH_BYTES, self.options.max_row_bytes):
-            yield RawRows(
-                len(sizes), arrays, functools.partial(place, first)
-            )  # a small file, of which there may be many
+        if len(sizes) and sizes.sum() + 8 * len(sizes) <= self._run_bytes:
+            yield RawRows(len(sizes), arrays, functools.partial(place, first))
             return
         if len(long := np.flatnonzero(sizes > self.options.max_row_bytes)):
             raise InputError(f"{self.file.name}, {place(first, long[0])}: {self.too_long()}")

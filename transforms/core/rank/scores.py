@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gramsift.transforms.core.arrays import ragged
+from gramsift.transforms.core.arrays.jit import kernel, read_only, u64
 from gramsift.transforms.core.count.ngram_counts import Counts
 from gramsift.transforms.core.rank.expected_mi import OverAllLabels, expected_terms
 from gramsift.transforms.core.settings.features import RowOptions
@@ -38,6 +39,18 @@ def split_entropy(whole: np.ndarray | float, part: np.ndarray) -> np.ndarray:
     smaller = np.maximum(np.minimum(part, whole - part), 0)
     share = _ratio(smaller, np.asarray(whole))
     return -(smaller * np.log(np.maximum(share, 1e-300)) + (whole - smaller) * np.log1p(-share)) / math.log(2)
+
+
+@kernel
+def _find_lifts(
+    listed: tuple[np.ndarray, ...], holding: np.ndarray, labeled: np.ndarray, total: float, lifts: np.ndarray
+) -> None:
+    """n(g,y)·N / (n(g)·n(y)). Rows of weight 0 make pairs of weight 0, and the two floors keep their terms at 0."""
+    offsets, labels, both = listed
+    for ngram in range(len(holding)):
+        for pair in range(offsets[ngram], offsets[ngram + 1]):
+            expected = max(holding[ngram] * labeled[u64(labels[u64(pair)])], 1e-300)
+            lifts[u64(pair)] = max(both[u64(pair)] * total / expected, 1e-300)
 
 
 class Scorer:
@@ -72,10 +85,10 @@ class Scorer:
 
     def mi_terms(self, counts: Counts) -> np.ndarray:
         """What each pair adds to `mi`. It is positive where the n-gram points to the label."""
-        both, holding, labeled = self._pairs(counts)
-        # Rows of weight 0 make pairs of weight 0. The two floors keep their terms at 0.
-        lift = both * self.total / np.maximum(holding * labeled, 1e-300)
-        return both * np.log2(np.maximum(lift, 1e-300))
+        both, terms = counts.pair_weights / self.unit, np.empty(len(counts.pair_weights))
+        listed = read_only(counts.pair_offsets), read_only(counts.pair_labels), both
+        _find_lifts(listed, counts.labeled_weight / self.unit, self.label_totals, self.total, terms)
+        return np.multiply(np.log2(terms, out=terms), both, out=terms)
 
     def _gain_of_labels_never_met(self, holding: np.ndarray, labeled: np.ndarray) -> np.ndarray:
         return split_entropy(self.total, holding) - split_entropy(self.total - labeled, holding)

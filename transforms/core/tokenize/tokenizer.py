@@ -70,25 +70,29 @@ def _find_chunks(
 
 
 class _ByteTables(NamedTuple):
-    """The kernel's tables map each byte to its case, or to the mark if it is in no chunk."""
+    """The kernel's tables map each byte to its case, or to the mark if it is in no chunk. They take two at a time."""
 
     for_ascii: np.ndarray
     for_unicode: np.ndarray
     unsettled: np.ndarray  # the bytes that make a chunk need splitting again
 
 
+def _for_two_bytes(table: np.ndarray) -> np.ndarray:
+    return table[np.arange(2**16, dtype=np.uint16).view(np.uint8)].view(np.uint16)  # type: ignore[no-any-return]
+
+
 @functools.cache
 def _byte_tables(pattern: str, keep_case: bool) -> _ByteTables:
     mapped = np.arange(256, dtype=np.uint8)
     if not splitting.is_character_class(pattern):
-        return _ByteTables(mapped, mapped, np.zeros(256, bool))
+        return _ByteTables(_for_two_bytes(mapped), _for_two_bytes(mapped), np.zeros(256, bool))
     if not keep_case:
         mapped[ord("A") : ord("Z") + 1] += ord("a") - ord("A")
     plain = np.append(~splitting.matching(mapped[:128], pattern), np.zeros(128, bool))
     # NFC can join a letter, <, = or > to the mark after it, and a keycap starts with a sign. None may be cut off first.
     joins = np.array([byte >= 128 or chr(byte).isalpha() or chr(byte) in f"<=>{KEYCAP_SIGNS}" for byte in range(256)])
     tables = (np.where(in_chunk, mapped, MATCH_MARK).astype(np.uint8) for in_chunk in (plain, plain | joins))
-    return _ByteTables(next(tables), next(tables), ~plain | (mapped != np.arange(256)))
+    return _ByteTables(_for_two_bytes(next(tables)), _for_two_bytes(next(tables)), ~plain | (mapped != np.arange(256)))
 
 
 def _holding(strings: pa.Array, marked_bytes: np.ndarray) -> np.ndarray:
@@ -96,8 +100,7 @@ def _holding(strings: pa.Array, marked_bytes: np.ndarray) -> np.ndarray:
     data, offsets = ragged.bytes_of(strings)
     holding = np.zeros(len(strings), bool)
     for first, last in ragged.cut_points(offsets, _SCAN_BYTES):
-        # Indexing would widen each byte.
-        marked = np.frombuffer(data[offsets[first] : offsets[last]].tobytes().translate(marked_bytes.tobytes()), bool)
+        marked = ragged.gather(marked_bytes, data[offsets[first] : offsets[last]])
         if marked.any():
             holding[first:last] = ragged.sum_lists(marked, offsets[first : last + 1] - offsets[first]) > 0
     return holding
@@ -138,12 +141,15 @@ class Tokenizer:
         data.flags.writeable = False  # one compiled variant serves all buffers
         tables, is_ascii = _byte_tables(self._options.split_on, self._options.keep_case), data.max(initial=0) < 128
         mapped = np.empty(len(data) + 64 + PADDING, np.uint8)
-        _map_bytes(data, tables.for_ascii if is_ascii else tables.for_unicode, mapped)
+        table, even = tables.for_ascii if is_ascii else tables.for_unicode, len(data) & ~1
+        _map_bytes(data[:even].view(np.uint16), table, mapped[:even].view(np.uint16))
+        mapped[even : len(data)] = table[data[even:]].astype(np.uint8)
         mapped[len(data) :] = MATCH_MARK
         edges, chunk_offsets = np.empty(len(data) + len(offsets) + 2 * _AT_ONCE, np.int64), np.empty_like(offsets)
         _find_chunks(mapped, offsets, np.zeros((len(data) // 64 + 1, 2), np.uint64), edges, chunk_offsets)
         if not is_ascii:  # NFC comes before lower case, so a letter that a mark may follow keeps its own
-            before = np.flatnonzero((data[1:] >= 128) & (data[:-1] < 128))
+            wide = data >= 128
+            before = np.flatnonzero(wide[1:] > wide[:-1])
             mapped[before] = data[before]
         self._ids.append(self._chunks.add_spans(mapped, edges[: 2 * chunk_offsets[-1]], len(data)))
         self._run_lengths.append(np.diff(chunk_offsets))
