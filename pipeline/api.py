@@ -124,7 +124,7 @@ def run(
         stable_ids: With `update`, keep the old ids and append new entries.
         overwrite: Replace an earlier result in the output folder.
         runner: direct, flink, spark, dataflow, or a runner config. Default: 'direct'.
-        workers: How many work at once (default: all cores).
+        workers: How many work at once (default: as many as help).
         memory: The memory budget of a local job. Default: '2GiB'.
         spill_dir: A local folder for spill files (default: in the output).
         verbose: Show Beam's log, and tracebacks.

@@ -63,7 +63,8 @@ class Preflight:
             else:
                 shared = resources.vocabulary_memory(settings, self.bytes_to_count + counted)
             needs = resources.needs_of(settings, self.everything, self.earlier.counts if self.earlier else None)
-            self.resources = resources.Resources.of(settings, remote, needs, shared)
+            to_read = sum(shard.size for shard in self.everything.shards) if self.everything else 0
+            self.resources = resources.Resources.of(settings, remote, needs, shared, to_read + counted)
 
         if settings.command != "vocab" and (rows := self.everything):
             self.format = job.records or FORMATS[rows.format].records

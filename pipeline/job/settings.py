@@ -64,7 +64,7 @@ class RunOptions(Declared):
     output: str | None = setting(None, _folder, "the output folder", "OUT")
     overwrite: bool = setting(False, declare.switch, "replace an earlier result in the output folder")
     runner: str = setting("direct", declare.string, "direct, flink, spark, dataflow, or a runner config", "RUNNER")
-    workers: int | None = setting(None, declare.integer(1), "how many work at once (default: all cores)", "N")
+    workers: int | None = setting(None, declare.integer(1), "how many work at once (default: as many as help)", "N")
     memory: int = setting(2 << 30, declare.byte_size, "the memory budget of a local job", "SIZE")
     spill_dir: str | None = setting(None, _folder, "a local folder for spill files (default: in the output)", "DIR")
     quiet: bool = setting(False, declare.switch, "print only errors and warnings")

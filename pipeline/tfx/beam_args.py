@@ -15,7 +15,7 @@ def running_as(beam_pipeline_args: Sequence[str], runner: str | None) -> tuple[d
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--runner", default="DirectRunner")
     parser.add_argument("--direct_num_workers", type=int)
-    parser.add_argument("--direct_running_mode")  # our threads use every core, and share one budget
+    parser.add_argument("--direct_running_mode")  # we use threads, which share one budget
     given, others = parser.parse_known_args(beam_pipeline_args)
     runner = runner or _CONFIGS.get(given.runner.rpartition(".")[2].lower().removesuffix("runner"))
     if not runner:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from gramsift.transforms.core.arrays.jit import copy_bytes, kernel, prefetch, read_only, u64
 
 _AHEAD = 16  # a list is prefetched this many lists before it is copied
+_LARGE_STRINGS = (pa.large_binary(), pa.large_string())
 
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
@@ -130,9 +131,9 @@ def cut_points(offsets: np.ndarray, size: int) -> list[tuple[int, int]]:
 
 def bytes_of(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """The bytes and offsets of an Arrow array of strings. A null is an empty string."""
-    strings = strings.cast(pa.large_binary())
-    if strings.null_count:
-        strings = strings.fill_null(b"")
+    if strings.null_count or strings.type not in _LARGE_STRINGS:  # even a cast that changes nothing is slow
+        strings = strings.cast(pa.large_binary())
+        strings = strings.fill_null(b"") if strings.null_count else strings
     if not len(strings):
         return np.zeros(0, np.uint8), np.zeros(1, np.int64)
     _, offset_buffer, data_buffer = strings.buffers()
