@@ -171,6 +171,12 @@ def cores(bench: Bench) -> None:
         bench.same_job("One core", bench.corpus(), pinned=True)
 
 
+def workers(bench: Bench) -> None:
+    """With more workers than cores, the ratio shows the work that their smaller shares of memory add."""
+    for count in (4, 12):
+        bench.same_job(f"`--workers {count}`", bench.corpus(), "--workers", count)
+
+
 def formats(bench: Bench) -> None:
     bench.same_job("TFRecord", bench.corpus(format="tfrecord"))
     for format, name in (("csv", "CSV"), ("jsonl", "JSON lines")):
@@ -282,6 +288,7 @@ if __name__ == "__main__":
         real,
         floor,
         cores,
+        workers,
         settings,
         first_job,
         width,
