@@ -47,8 +47,9 @@ def _add(
     progress: np.ndarray,
     pairs: _Pairs,
 ) -> None:
-    """Counts `ngrams`, and overwrites `rows`. It chooses by arithmetic, because a branch would often be mispredicted.
+    """Counts `ngrams`. It chooses by arithmetic, because a branch would often be mispredicted.
 
+    Repeats within a row are listed over the start of `ngrams` and `rows`, and their weights go to `repeated`.
     An n-gram has two `sums`: [its last row: 32 bits | its rows: 32 bits], and its weight in the current group.
     `progress` is the number of pairs, the current group's first pair, that group, and its first row.
     """
