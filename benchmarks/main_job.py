@@ -258,7 +258,8 @@ def update(bench: Bench) -> None:
 def update_scale(bench: Bench) -> None:
     """Shows the memory of kept counts at ten times the rows."""
     kept = bench.ours(source := bench.corpus(10), *LETTERS, "--keep-counts")
-    report(f"`--keep-counts`, {10 * bench.rows:,} rows", kept, kept.measured.seconds)
+    stored = f"stores {size_of(bench.output / 'counts') / GIB:.1f} GiB"
+    report(f"`--keep-counts`, {10 * bench.rows:,} rows", kept, kept.measured.seconds, stored)
     shutil.rmtree(source)
     earlier = bench.output.rename(bench.output.with_name("earlier"))
     report(
