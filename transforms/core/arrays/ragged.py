@@ -103,6 +103,11 @@ def _sum_lists(values: np.ndarray, offsets: np.ndarray, sums: np.ndarray) -> Non
         sums[index] = total
 
 
+def narrowed(offsets: np.ndarray) -> np.ndarray:
+    """As int32 if they fit. Given wider offsets, SciPy searches them, or widens a matrix's ids to match."""
+    return offsets.astype(np.int32) if offsets[-1] < 2**31 else offsets
+
+
 def sum_lists(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Each list's sum, in order. It depends on that list alone, and so not on how lists were partitioned."""
     sums = np.zeros(len(offsets) - 1, np.float64 if values.dtype.kind == "f" else np.int64)

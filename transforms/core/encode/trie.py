@@ -178,8 +178,7 @@ class Encoder:
         import scipy.sparse
 
         shape = (len(offsets) - 1, self._oov_start + self._feature.buckets)
-        offsets = offsets.astype(np.int32) if len(ids) < 2**31 else offsets  # or SciPy would widen the ids
-        bags = scipy.sparse.csr_array((counts, ids, offsets), shape=shape)
+        bags = scipy.sparse.csr_array((counts, ids, ragged.narrowed(offsets)), shape=shape)
         bags.sum_duplicates()
         return bags.indptr.astype(np.int64), bags.indices.astype(np.int32, copy=False), bags.data
 

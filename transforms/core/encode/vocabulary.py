@@ -127,7 +127,7 @@ class Vocabulary:
         if encoded.values is None:
             return pa.LargeListArray.from_arrays(encoded.offsets, encoded.ids)
         shape = (len(encoded.offsets) - 1, self.width)
-        return scipy.sparse.csr_matrix((encoded.values, encoded.ids, encoded.offsets), shape=shape)
+        return scipy.sparse.csr_matrix((encoded.values, encoded.ids, ragged.narrowed(encoded.offsets)), shape=shape)
 
     @functools.cached_property
     def encoder(self) -> "Encoder":
