@@ -4,10 +4,12 @@ import contextlib
 import dataclasses
 import itertools
 import os
+import re
 import resource
 import subprocess
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -23,6 +25,10 @@ class Measurement:
     cpu_seconds: float
     peak_bytes: int
     ended: str  # why it did not finish; empty if it did
+
+
+def status_bytes(field: str, process: int | str = "self") -> int:
+    return 1024 * int(re.findall(rf"{field}:\s+(\d+)", Path(f"/proc/{process}/status").read_text())[0])
 
 
 def measure(

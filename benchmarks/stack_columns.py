@@ -6,7 +6,6 @@ python benchmarks/stack_columns.py mapped --data DIR    needs 10 GB of disk, and
 
 import argparse
 import multiprocessing
-import re
 import tempfile
 import time
 from collections.abc import Callable
@@ -18,6 +17,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+from meter import status_bytes
 
 from gramsift.pipeline.loaders import stack_columns
 
@@ -27,10 +27,6 @@ WAYS: dict[str, Callable[[pa.Table], np.ndarray]] = {
     "Polars": lambda table: pl.DataFrame(table).to_numpy(order="c"),
     "Arrow": lambda table: table.to_batches()[0].to_tensor(row_major=True).to_numpy(),
 }
-
-
-def status_bytes(field: str, process: int | str = "self") -> int:
-    return 1024 * int(re.findall(rf"{field}:\s+(\d+)", Path(f"/proc/{process}/status").read_text())[0])
 
 
 def fresh_process() -> ProcessPoolExecutor:

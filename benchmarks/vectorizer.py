@@ -7,7 +7,6 @@ import argparse
 import csv
 import importlib.util
 import json
-import resource
 import statistics
 import subprocess
 import sys
@@ -15,6 +14,7 @@ import time
 from pathlib import Path
 
 import pyarrow.parquet as pq
+from meter import GIB, status_bytes
 from workload import corpus
 
 WAYS = ("gramsift", "scikit-learn", "lenlp")
@@ -56,7 +56,7 @@ def measure(way: str, source: Path, top_k: int, times: int) -> dict[str, float]:
     model_of(way, 50).fit_transform(texts[::step], labels[::step])
     model = model_of(way, top_k)
     found = {"fit": statistics.median(seconds(model.fit_transform, texts, labels) for _ in range(times))}
-    found["memory"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    found["memory"] = status_bytes("VmHWM") / GIB  # `ru_maxrss` would start from the parent's peak
     if way != "lenlp":
         encode = model.vocabulary_.encode if way == "gramsift" else model[0].transform
         found["one"] = statistics.median(seconds(encode, [text]) for text in texts[:1000])
